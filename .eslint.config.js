@@ -6,7 +6,7 @@ import tseslint from 'typescript-eslint';
 const layers = [
   ['cli', 'lab'],
   ['server'],
-  ['transport'],
+  ['transport', 'cluster'],
   ['engine'],
   ['access'],
   ['commands'],

@@ -166,6 +166,49 @@ export function origin(): Kind<z.ZodType<string, string>> {
   };
 }
 
+/** A server's address, which comes back with no path. Credentials are refused, since settings are logged. */
+export function url(...schemes: [string, string]): Kind<z.ZodType<string, string>> {
+  const error = `must be ${schemes.map((scheme) => `${scheme}://HOST:PORT`).join(' or ')}, with nothing else`;
+  const isBare = (text: string): boolean => {
+    if (!URL.canParse(text)) return false;
+    const { protocol, href, origin } = new URL(text);
+    return schemes.includes(protocol.slice(0, -1)) && href === `${origin}/`;
+  };
+  return {
+    schema: z
+      .string({ error })
+      .trim()
+      .refine(isBare, { error, abort: true })
+      .transform((text) => new URL(text).origin),
+    placeholder: 'url',
+    fromText: (text) => text,
+  };
+}
+
+/** Empty text is none. */
+function optional(kind: Kind<z.ZodType<string, string>>): Kind<z.ZodType<string | undefined, string>> {
+  const schema = z.custom<string>().transform((text, context) => {
+    const result = text === '' ? undefined : kind.schema.safeParse(text);
+    if (result?.error) context.addIssue(result.error.issues[0].message);
+    return result?.data;
+  });
+  return { ...kind, schema };
+}
+
+export function optionalUrl(...schemes: [string, string]): Kind<z.ZodType<string | undefined, string>> {
+  return optional(url(...schemes));
+}
+
+export function optionalName(): Kind<z.ZodType<string | undefined, string>> {
+  const error =
+    'must be up to 64 letters, digits, dots, dashes and underscores, starting with a letter or digit';
+  const schema = z
+    .string({ error })
+    .trim()
+    .regex(/^[a-z0-9][\w.-]{0,63}$/i, { error });
+  return optional({ schema, placeholder: 'name', fromText: (text) => text });
+}
+
 export function listOf(item: Kind<z.ZodType<string, string>>): Kind<z.ZodType<string[], readonly string[]>> {
   return {
     schema: z.array(item.schema, { error: 'must be a list' }),

@@ -30,3 +30,6 @@ export const LONGEST_PACKED_VALUE = 1024 * 1024;
 export const MAX_SLOW_LOG_ENTRIES = 1024;
 /** An hour. */
 export const MAX_SLOW_THRESHOLD_US = 3_600_000_000;
+
+/** Connected to one primary at a time. */
+export const MAX_REPLICAS = 16;

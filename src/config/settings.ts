@@ -11,15 +11,19 @@ import {
   oneOf,
   onOrOff,
   optionalPath,
+  optionalName,
   origin,
   portOrOff,
   size,
+  url,
+  optionalUrl,
   wholeNumber,
   type Kind,
 } from './kinds.js';
 import {
   isLoopback,
   LONGEST_PACKED_VALUE,
+  MAX_REPLICAS,
   MAX_SLOW_LOG_ENTRIES,
   MAX_SLOW_THRESHOLD_US,
   MOST_PACKED_ENTRIES,
@@ -64,6 +68,10 @@ export const declarations = {
   }),
   tlsKey: setting(optionalPath('file'), {
     description: 'PEM private key of that certificate',
+    default: '',
+  }),
+  tlsCa: setting(optionalPath('file'), {
+    description: "PEM authorities that other nodes and etcd are checked against, in place of the system's",
     default: '',
   }),
   access: setting(optionalPath('file'), {
@@ -134,6 +142,51 @@ export const declarations = {
   compactLogAt: setting(size('4kb'), {
     description: 'Size at which the log is compacted, if it has also outgrown the snapshot',
     default: '64mb',
+  }),
+  replicaOf: setting(optionalUrl('ws', 'wss'), {
+    description: 'Address of a primary to keep a copy of',
+    default: '',
+  }),
+  replicaBacklog: setting(size('64kb', '16gb'), {
+    description: 'Changes kept for a replica that is cut off, besides max-memory',
+    default: '64mb',
+  }),
+  minReplicasToWrite: setting(wholeNumber(0, MAX_REPLICAS), {
+    description: 'Replicas that must be keeping up, or writes are refused',
+    default: 0,
+  }),
+  minReplicasMaxLag: setting(durationText('1s', '1h'), {
+    description: 'How far behind a replica may be, and still count as keeping up',
+    default: '10s',
+  }),
+  nodeUser: setting(optionalName(), {
+    description: 'User that this node signs in to other nodes as',
+    default: '',
+  }),
+  nodePasswordFile: setting(optionalPath('file'), {
+    description: "File with that user's password, or with a token",
+    default: '',
+  }),
+  etcd: setting(listOf(url('http', 'https')), {
+    description: 'Addresses of the etcd that decides primaries and slots',
+    default: [],
+  }),
+  group: setting(optionalName(), {
+    description: 'Name of the group, of one primary and its replicas, that this node is in',
+    default: '',
+  }),
+  clusterName: setting(optionalName(), {
+    description: 'Keeps clusters that share an etcd apart',
+    default: 'latchkey',
+  }),
+  announce: setting(optionalUrl('ws', 'wss'), {
+    description: 'Address at which clients and other nodes reach this one',
+    default: '',
+    defaultText: 'from host and port',
+  }),
+  leaseTime: setting(durationText('2s', '10m'), {
+    description: 'Time without word from a primary after which another takes over',
+    default: '3s',
   }),
   hashMaxListpackEntries: setting(packedEntries, {
     description: 'Most fields in a packed hash',
@@ -288,7 +341,24 @@ export function resolveLayers(layers: readonly Layer[]): Settings {
       `persistence ${settings.persistence} (from ${source}) needs a directory for its files: set dir`,
     );
   }
+  checkCluster(settings);
   return settings;
+}
+
+function checkCluster(settings: Settings): void {
+  const { etcd, group, clusterName, replicaOf, announce, host, nodeUser, nodePasswordFile } = settings;
+  if (nodeUser !== undefined && nodePasswordFile === undefined)
+    throw new SettingsError('node-user needs its password: set node-password-file');
+  if (etcd.length > 0 !== (group !== undefined))
+    throw new SettingsError('etcd and group go together: set both, or neither');
+  if (group === undefined) return;
+  if (clusterName === undefined) throw new SettingsError('cluster-name must not be empty');
+  if (replicaOf !== undefined)
+    throw new SettingsError(
+      'replica-of cannot be combined with group: etcd decides which node is the primary',
+    );
+  if (announce === undefined && (host === '0.0.0.0' || host === '::'))
+    throw new SettingsError(`host ${host} is no address for other nodes to reach this one at: set announce`);
 }
 
 /** Checks options given in code and fills in the defaults. It reads no variable and no file. */

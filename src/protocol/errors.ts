@@ -18,7 +18,13 @@ export type ErrorCode =
   | 'NOAUTH'
   | 'NOPERM'
   | 'WRONGPASS'
-  | 'UNBLOCKED';
+  | 'UNBLOCKED'
+  | 'READONLY'
+  | 'NOREPLICAS'
+  | 'MOVED'
+  | 'CROSSSLOT'
+  | 'TRYAGAIN'
+  | 'CLUSTERDOWN';
 
 /** A failure that is the caller's to hear about. Anything else thrown in a worker stops the server. */
 export class CommandError extends Error {
