@@ -171,6 +171,14 @@ export const declarations = {
     description: 'Addresses of the etcd that decides primaries and slots',
     default: [],
   }),
+  etcdUser: setting(optionalName(), {
+    description: 'User to sign in to etcd as',
+    default: '',
+  }),
+  etcdPasswordFile: setting(optionalPath('file'), {
+    description: 'File with the password for etcd',
+    default: '',
+  }),
   group: setting(optionalName(), {
     description: 'Name of the group, of one primary and its replicas, that this node is in',
     default: '',
@@ -349,6 +357,8 @@ function checkCluster(settings: Settings): void {
   const { etcd, group, clusterName, replicaOf, announce, host, nodeUser, nodePasswordFile } = settings;
   if (nodeUser !== undefined && nodePasswordFile === undefined)
     throw new SettingsError('node-user needs its password: set node-password-file');
+  if ((settings.etcdUser === undefined) !== (settings.etcdPasswordFile === undefined))
+    throw new SettingsError('etcd-user and etcd-password-file go together: set both, or neither');
   if (etcd.length > 0 !== (group !== undefined))
     throw new SettingsError('etcd and group go together: set both, or neither');
   if (group === undefined) return;

@@ -4,6 +4,7 @@ import { resolveSettings, SettingsError, type ServerOptions } from '../../src/co
 
 const MIB = 1024 * 1024;
 const GIB = 1024 * MIB;
+const GROUP = { etcd: ['http://127.0.0.1:2379'], group: 'a' };
 
 test('the defaults are plain data', () => {
   expect(structuredClone(resolveSettings({}))).toEqual({
@@ -12,6 +13,12 @@ test('the defaults are plain data', () => {
     flush: 'everysec',
     snapshotInterval: '300000ms',
     compactLogAt: 64 << 20,
+    replicaBacklog: 64 * MIB,
+    minReplicasToWrite: 0,
+    minReplicasMaxLag: '10000ms',
+    etcd: [],
+    clusterName: 'latchkey',
+    leaseTime: '3000ms',
     port: 7379,
     respPort: 'off',
     authTimeout: '10000ms',
@@ -106,6 +113,17 @@ test.each<[object, string]>([
   [{ host: '' }, 'host must be a host name'],
   [{ host: '127.0.0.256' }, 'host must be a host name'],
   [{ allowNoAuth: 'false' }, 'allow-no-auth must be true or false'],
+  [{ replicaOf: 'ws://app:secret@a.example' }, 'replica-of must be ws://HOST:PORT or wss://HOST:PORT'],
+  [{ etcd: ['127.0.0.1:2379'], group: 'a' }, 'etcd must be http://HOST:PORT or https://HOST:PORT'],
+  [{ ...GROUP, group: 'a/b' }, 'group must be up to 64 letters'],
+  [{ ...GROUP, leaseTime: '1s' }, 'lease-time must be'],
+  [{ group: 'a' }, 'etcd and group go together'],
+  [{ etcd: GROUP.etcd }, 'etcd and group go together'],
+  [{ ...GROUP, clusterName: '' }, 'cluster-name must not be empty'],
+  [{ ...GROUP, replicaOf: 'ws://127.0.0.1:7380' }, 'replica-of cannot be combined with group'],
+  [{ ...GROUP, host: '0.0.0.0', allowNoAuth: true }, 'set announce'],
+  [{ ...GROUP, etcdUser: 'latchkey' }, 'etcd-user and etcd-password-file go together'],
+  [{ nodeUser: 'node' }, 'node-user needs its password'],
   [{ maxmemory: '1gb' }, 'Unknown setting maxmemory'],
 ])('%j is refused by name', (options, message) => {
   expect(() => resolveSettings(options)).toThrow(SettingsError);
