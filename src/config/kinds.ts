@@ -199,14 +199,18 @@ export function optionalUrl(...schemes: [string, string]): Kind<z.ZodType<string
   return optional(url(...schemes));
 }
 
-export function optionalName(): Kind<z.ZodType<string | undefined, string>> {
+export function plainName(): Kind<z.ZodType<string, string>> {
   const error =
     'must be up to 64 letters, digits, dots, dashes and underscores, starting with a letter or digit';
   const schema = z
     .string({ error })
     .trim()
     .regex(/^[a-z0-9][\w.-]{0,63}$/i, { error });
-  return optional({ schema, placeholder: 'name', fromText: (text) => text });
+  return { schema, placeholder: 'name', fromText: (text) => text };
+}
+
+export function optionalName(): Kind<z.ZodType<string | undefined, string>> {
+  return optional(plainName());
 }
 
 export function listOf(item: Kind<z.ZodType<string, string>>): Kind<z.ZodType<string[], readonly string[]>> {

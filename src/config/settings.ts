@@ -13,6 +13,7 @@ import {
   optionalPath,
   optionalName,
   origin,
+  plainName,
   portOrOff,
   size,
   url,
@@ -183,7 +184,7 @@ export const declarations = {
     description: 'Name of the group, of one primary and its replicas, that this node is in',
     default: '',
   }),
-  clusterName: setting(optionalName(), {
+  clusterName: setting(plainName(), {
     description: 'Keeps clusters that share an etcd apart',
     default: 'latchkey',
   }),
@@ -354,7 +355,7 @@ export function resolveLayers(layers: readonly Layer[]): Settings {
 }
 
 function checkCluster(settings: Settings): void {
-  const { etcd, group, clusterName, replicaOf, announce, host, nodeUser, nodePasswordFile } = settings;
+  const { etcd, group, replicaOf, announce, host, nodeUser, nodePasswordFile } = settings;
   if (nodeUser !== undefined && nodePasswordFile === undefined)
     throw new SettingsError('node-user needs its password: set node-password-file');
   if ((settings.etcdUser === undefined) !== (settings.etcdPasswordFile === undefined))
@@ -362,7 +363,6 @@ function checkCluster(settings: Settings): void {
   if (etcd.length > 0 !== (group !== undefined))
     throw new SettingsError('etcd and group go together: set both, or neither');
   if (group === undefined) return;
-  if (clusterName === undefined) throw new SettingsError('cluster-name must not be empty');
   if (replicaOf !== undefined)
     throw new SettingsError(
       'replica-of cannot be combined with group: etcd decides which node is the primary',

@@ -119,7 +119,7 @@ test.each<[object, string]>([
   [{ ...GROUP, leaseTime: '1s' }, 'lease-time must be'],
   [{ group: 'a' }, 'etcd and group go together'],
   [{ etcd: GROUP.etcd }, 'etcd and group go together'],
-  [{ ...GROUP, clusterName: '' }, 'cluster-name must not be empty'],
+  [{ ...GROUP, clusterName: '' }, 'cluster-name must be up to 64 letters'],
   [{ ...GROUP, replicaOf: 'ws://127.0.0.1:7380' }, 'replica-of cannot be combined with group'],
   [{ ...GROUP, host: '0.0.0.0', allowNoAuth: true }, 'set announce'],
   [{ ...GROUP, etcdUser: 'latchkey' }, 'etcd-user and etcd-password-file go together'],
