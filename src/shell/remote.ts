@@ -2,17 +2,21 @@
  * The shell's connection. It sits below the client's subscriptions, so that SUBSCRIBE is a command like
  * any other and broadcasts on different channels print in the server's order. It connects on demand.
  */
-import type { Reply } from '../client/command.js';
+import { pause } from '../client/abort.js';
+import { type Argument, type Command, type Reply, write } from '../client/command.js';
 import { rawCommand } from '../client/commands/raw.js';
-import { ConnectionError } from '../client/errors.js';
-import { type ConnectOptions, resolveSettings } from '../client/options.js';
-import { asReply } from '../client/replies.js';
+import { ConnectionError, ReplyError } from '../client/errors.js';
+import { type ConnectOptions, parseUrl, resolveSettings } from '../client/options.js';
+import { asNothing, asReply } from '../client/replies.js';
 import { Connection } from '../client/transport/connection.js';
 import type { Platform } from '../client/transport/platform.js';
 import { latin1 } from './escape.js';
 import type { Broadcast } from './replies.js';
 
 const SUBSCRIPTION_COMMAND = /^[MPS]?(UN)?SUBSCRIBE$/;
+/** Two nodes may point at each other for a moment, while a slot changes hands. */
+const MAX_REDIRECTS = 8;
+const REDIRECT_PAUSE_MS = 25;
 
 interface RemoteListener {
   /** Called as the reply is read, and so before a broadcast that follows it in the same frame. */
@@ -20,6 +24,8 @@ interface RemoteListener {
   heard(broadcast: Broadcast): void;
   /** The connection broke with no command waiting to be told. */
   lost(error: ConnectionError, wasSubscribed: boolean): void;
+  /** With this, MOVED is followed, and later commands go to the new node too. */
+  moved?(url: URL, slot: string): void;
 }
 
 export class Remote {
@@ -31,10 +37,14 @@ export class Remote {
   ]);
   private connection: Connection | undefined;
   private waiting = false;
+  /** What another node would need to be told: the last AUTH that was accepted, and MULTI with the steps so far. */
+  private signIn: Argument[] | undefined;
+  private queued: Argument[][] = [];
+  private isWatching = false;
 
   constructor(
     private readonly platform: Platform,
-    private readonly url: URL,
+    private url: URL,
     private readonly options: ConnectOptions,
     private readonly listener: RemoteListener,
   ) {}
@@ -52,13 +62,18 @@ export class Remote {
       if (commandName === 'RESUME' && !(reply as Map<string, unknown> | null)?.get('more'))
         this.hearsChannels = true;
       this.noteFollowed(commandName, args);
-      if (commandName === 'RESET') this.forgetSubscriptions();
+      if (commandName === 'RESET') this.forgetState();
+      this.noteState(commandName, args, reply);
       this.listener.replied(asReply(reply), commandName);
     });
     this.waiting = true;
     try {
-      await (this.connection ?? (await this.connect())).send(command, undefined, signal);
+      await this.follow(command, commandName === 'EXEC', signal);
     } finally {
+      if (this.queued.length > 0 && /^(EXEC|DISCARD)$/.test(commandName)) {
+        this.queued = [];
+        this.isWatching = false;
+      }
       this.waiting = false;
     }
   }
@@ -83,7 +98,7 @@ export class Remote {
   async disconnect(): Promise<void> {
     const { connection } = this;
     this.connection = undefined;
-    this.forgetSubscriptions();
+    this.forgetState();
     await connection?.close(new ConnectionError('The shell has disconnected'));
   }
 
@@ -98,7 +113,50 @@ export class Remote {
     }
   }
 
-  private forgetSubscriptions(): void {
+  private noteState(commandName: string, args: Uint8Array[], reply: unknown): void {
+    if (commandName === 'AUTH') this.signIn = [commandName, ...args];
+    else if (commandName === 'MULTI' || (this.queued.length > 0 && reply === 'QUEUED'))
+      this.queued.push([commandName, ...args]);
+    else if (/^(UN)?WATCH$/.test(commandName)) this.isWatching = commandName === 'WATCH';
+  }
+
+  private async follow(command: Command<void>, isExec: boolean, signal: AbortSignal): Promise<void> {
+    const { signIn, queued } = this;
+    for (let redirects = 0; ; redirects++) {
+      const connection = this.connection ?? (await this.connect());
+      if (redirects > 0 && signIn) {
+        await connection.send(write(signIn, asNothing), undefined, signal);
+        this.signIn = signIn;
+      }
+      try {
+        const preamble = redirects > 0 && isExec ? queued : undefined;
+        return await connection.send({ ...command, preamble }, undefined, signal);
+      } catch (error) {
+        const isMoved = error instanceof ReplyError && error.code === 'MOVED';
+        if (!isMoved || !this.listener.moved || redirects === MAX_REDIRECTS) throw error;
+        const [slot, address] = error.message.split(' ');
+        const url = parseUrl(address);
+        const obstacle = this.obstacleTo(url, isExec);
+        if (obstacle) throw new ReplyError('MOVED', `${error.message} (not followed: ${obstacle})`);
+        await this.disconnect();
+        this.listener.moved((this.url = url), slot);
+        await pause(redirects * REDIRECT_PAUSE_MS, signal);
+      }
+    }
+  }
+
+  private obstacleTo(url: URL, isExec: boolean): string | undefined {
+    if (this.url.protocol === 'wss:' && url.protocol !== 'wss:') return 'that address has no TLS';
+    if (this.isWatching) return 'the watches would be lost';
+    if (this.queued.length > 0 && !isExec) return 'a transaction is open';
+    return this.subscribed ? 'the subscriptions would end' : undefined;
+  }
+
+  /** All that the server keeps for one connection. */
+  private forgetState(): void {
+    this.signIn = undefined;
+    this.queued = [];
+    this.isWatching = false;
     this.hearsChannels = false;
     for (const followed of this.followed.values()) followed.clear();
   }
@@ -106,7 +164,7 @@ export class Remote {
   private lost(error: ConnectionError): void {
     const { subscribed } = this;
     this.connection = undefined;
-    this.forgetSubscriptions();
+    this.forgetState();
     if (subscribed || !this.waiting) this.listener.lost(error, subscribed);
   }
 

@@ -67,6 +67,10 @@ class Prompt {
     this.reader.close();
   }
 
+  relabel(label: string): void {
+    this.reader.setPrompt(label);
+  }
+
   /** Writes above the line that is being typed. */
   print(text: string): void {
     const { stdout } = this.terminal;
@@ -123,7 +127,8 @@ export async function runPrompt(
     else terminal.stdout.write(text);
   };
   const warn = (line: string): void => print([line]);
-  const shell = new Shell(url, credentials, format, { print, warn });
+  const moved = (to: URL): void => prompt?.relabel(`${to.host}> `);
+  const shell = new Shell(url, credentials, format, { print, warn, moved });
   try {
     await shell.remote.connect();
   } catch (error) {

@@ -26,6 +26,8 @@ export interface Screen {
   warn(line: string): void;
   /** The connection broke between commands. */
   disconnected?(): void;
+  /** Commands now go to another node of the cluster. */
+  moved?(url: URL): void;
 }
 
 const CLIENT_CODES: Record<string, string> = {
@@ -57,6 +59,10 @@ export class Shell {
           wasSubscribed ? new ConnectionError(`${error.message}. Subscriptions have ended`) : error,
         );
         screen.disconnected?.();
+      },
+      moved: (to, slot) => {
+        screen.warn(printable(`(moved) slot ${slot} is at ${to.origin}`));
+        screen.moved?.(to);
       },
     });
   }
