@@ -1,30 +1,14 @@
 /** COMMAND: the command table, in the shapes that Valkey's clients read. */
 import { Slice } from '../protocol/bytes.js';
 import { matchesGlob } from '../protocol/glob.js';
-import type { ReplyWriter } from '../protocol/reply-writer.js';
 import type { Call } from './call.js';
 import { type Command, NO_KEYS, Scope } from './command.js';
 import { container, fitsArity } from './container.js';
 import { refusal, SYNTAX } from './errors.js';
-
-/** A reply that is easier to build than to write. Text is a byte string, except in a Set, where it is a status. */
-type Tree = string | number | null | Tree[] | Set<Tree> | { [field: string]: Tree };
+import { type Tree, write } from './tree.js';
 
 const BAD_ARGUMENTS = refusal('Invalid arguments specified for command');
 const KEY_NAMES = ['key', 'newkey', 'source', 'destination'];
-
-function write(reply: ReplyWriter, tree: Tree): void {
-  if (tree === null) return reply.null();
-  if (typeof tree === 'string') return reply.bulkText(tree);
-  if (typeof tree === 'number') return reply.integer(tree);
-  if (tree instanceof Set) {
-    reply.set(tree.size);
-    return tree.forEach((item) => (typeof item === 'string' ? reply.status(item) : write(reply, item)));
-  }
-  if (Array.isArray(tree)) reply.array(tree.length);
-  else reply.map(Object.keys(tree).length);
-  for (const item of Array.isArray(tree) ? tree : Object.entries(tree).flat()) write(reply, item);
-}
 
 function flagsOf({ writes, usesKeyspace, blocks, scope, keys }: Command): Set<Tree> {
   const flags = {
