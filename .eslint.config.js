@@ -17,7 +17,7 @@ const layers = [
   ['sync', 'protocol', 'config'],
 ];
 
-const forbid = (folder, others) => ({
+const forbid = (folder, others, levelsUp = 1) => ({
   files: [`src/${folder}/**`],
   rules: {
     'no-restricted-imports': [
@@ -25,7 +25,7 @@ const forbid = (folder, others) => ({
       {
         patterns: [
           {
-            regex: `^(\\.\\./)+(${others.join('|')})/`,
+            regex: `^(\\.\\./){${levelsUp},}(${others.join('|')})/`,
             message: `src/${folder} may not import from there: see "Layout" in docs/architecture.md.`,
           },
         ],
@@ -68,6 +68,8 @@ export default tseslint.config(
   layering,
   // These run in browsers too.
   forbid('client', [...serverOnly, 'shell', 'console']),
+  // One level up from here are the client's own commands and transport.
+  forbid('client/cluster', [...serverOnly, 'shell', 'console'], 2),
   forbid('shell', [...serverOnly, 'console']),
   forbid('console', serverOnly),
 );

@@ -76,6 +76,7 @@ export function channelFeeds(
       name,
       stop: 'UNSUBSCRIBE',
       start: () => ['RESUME', name, ...(at ? ['AFTER', at.epoch, at.offset] : ['LAST', backlog])],
+      moved: () => void (at = undefined),
       started(inbox, reply, again) {
         // The server may have been restarted with a history, or without the one that it had.
         const page = reply

@@ -1,12 +1,12 @@
 /** One caller's dealings with one claim: taking it, keeping it alive, and letting it go. Locks and the rest build on it. */
 import { abortError, pause, unwatchSignal, watchSignal } from './abort.js';
+import type { Backend } from './backend.js';
 import type { Codec } from './codecs.js';
 import { type Argument, copyOf, type Key, type Reply, write } from './command.js';
 import type { DefaultLifetime } from './commands/lifetime.js';
 import { AbortError, OutcomeUnknownError } from './errors.js';
 import { type CallOptions, checkCount, checkOptions, checkRange, MAX_TIMER_MS } from './options.js';
 import { asNothing, asReply, unreadable } from './replies.js';
-import type { Session } from './session.js';
 import { backoffMs } from './transport/link.js';
 
 export interface LeaseOptions {
@@ -34,7 +34,7 @@ export interface Lock {
 
 /** What the helpers take from the view that they are called on. */
 export interface Context {
-  readonly session: Session;
+  readonly session: Backend;
   readonly codec: Codec<unknown, never, unknown>;
   readonly lifetime: DefaultLifetime | undefined;
   readonly options: CallOptions;
@@ -101,7 +101,7 @@ export class Claimant {
       try {
         this.sentMs = performance.now();
         const command = write([name, this.key, this.owner, ...args], asReply);
-        return await this.context.session.pick().send(command, timeoutMs, signal);
+        return await this.context.session.pick(this.key).send(command, timeoutMs, signal);
       } catch (error) {
         if (!(error instanceof OutcomeUnknownError)) throw unknown ?? error;
         unknown = error;

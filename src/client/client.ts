@@ -1,4 +1,5 @@
 /** The object that callers hold: a light view of a session, with a codec and perhaps a lifetime, timeout or signal. */
+import type { Backend } from './backend.js';
 import { channelFeeds, plainFeed } from './channels.js';
 import { BYTES, type Codec, TEXT } from './codecs.js';
 import { type Argument, type Command, type Key, many, type OneOrMany, type Reply } from './command.js';
@@ -14,9 +15,16 @@ import { once, type OnceOptions, type OnceOutcome } from './once.js';
 import { type RateLimit, rateLimit, type RateLimitOptions } from './rate-limit.js';
 import { type ConsumedJob, type ConsumeOptions, type Consumer, QueueConsumer } from './consumer.js';
 import { keyFeed, type KeySubscription, liveFeed, type LiveQuery } from './live.js';
-import { type CallOptions, checkOptions, checkRange, type ConnectOptions, type Status } from './options.js';
+import {
+  type CallOptions,
+  checkFlag,
+  checkOptions,
+  checkRange,
+  type ConnectOptions,
+  type ReadOptions,
+  type Status,
+} from './options.js';
 import { join, type Membership, type Presence, watchPresence } from './presence.js';
-import { Session } from './session.js';
 import type { ResumeOptions, SubscribeOptions, Subscription } from './subscription.js';
 import {
   type Build,
@@ -26,7 +34,6 @@ import {
   type Transaction,
   transactionOf,
 } from './transaction.js';
-import type { Platform } from './transport/platform.js';
 import { update, type UpdateOptions } from './update.js';
 import { watch } from './watch.js';
 
@@ -37,7 +44,7 @@ type Sent<Methods> = {
     : never;
 };
 
-interface ViewOptions extends CallOptions {
+interface ViewOptions extends CallOptions, ReadOptions {
   /** The lifetime of each write that can create a key and states none of its own. */
   lifetime?: DefaultLifetime;
 }
@@ -63,7 +70,7 @@ export interface Client<
   cbor<T = unknown>(): Client<T, T, string, HasDefault>;
   /** A view of the same client whose writes have this lifetime, unless they state their own. */
   with(options: ViewOptions & { lifetime: DefaultLifetime }): Client<Value, Input, Name, true>;
-  /** A view of the same client whose commands have this timeout or signal. Cheap enough for each call. */
+  /** A view of the same client whose commands have this timeout, signal or source of reads. Cheap enough for each call. */
   with(options: ViewOptions): Client<Value, Input, Name, HasDefault>;
 
   /** Sends a command by name and gives the raw reply. Those that change the connection are refused. */
@@ -154,11 +161,11 @@ type AnyClient = Client<unknown, unknown, unknown>;
 
 class View {
   constructor(
-    readonly session: Session,
+    readonly session: Backend,
     /** These two are also read by the families' methods, which run with a view as `this`. */
     readonly codec: Codec<unknown, never, unknown>,
     readonly lifetime: DefaultLifetime | undefined,
-    readonly options: CallOptions,
+    readonly options: CallOptions & ReadOptions,
   ) {}
 
   static {
@@ -192,14 +199,19 @@ class View {
   }
 
   with(options: ViewOptions): View {
-    checkOptions(options, ['lifetime', 'timeoutMs', 'signal']);
+    checkOptions(options, ['lifetime', 'timeoutMs', 'signal', 'readFrom', 'readOwnWrites']);
     const { timeoutMs = this.options.timeoutMs, signal = this.options.signal } = options;
     if (timeoutMs !== undefined) checkRange('timeoutMs', timeoutMs, 1, Infinity);
     if (signal !== undefined && typeof signal?.aborted !== 'boolean') {
       throw new TypeError('signal must be an AbortSignal');
     }
+    const { readFrom = this.options.readFrom, readOwnWrites = this.options.readOwnWrites } = options;
+    if (readFrom !== undefined && readFrom !== 'primary' && readFrom !== 'replica') {
+      throw new TypeError('readFrom must be primary or replica');
+    }
+    checkFlag('readOwnWrites', readOwnWrites);
     const lifetime = checkDefault(options.lifetime) ?? this.lifetime;
-    return new View(this.session, this.codec, lifetime, { timeoutMs, signal });
+    return new View(this.session, this.codec, lifetime, { timeoutMs, signal, readFrom, readOwnWrites });
   }
 
   async call(name: string, ...args: Argument[]): Promise<Reply> {
@@ -214,7 +226,7 @@ class View {
     keys: OneOrMany<Key>,
     task: (commit: (build: Build) => Promise<unknown[]>) => unknown,
   ): Promise<unknown> {
-    return watch(this.session.lender, keys, task, this, this.options);
+    return watch(this.session, keys, task, this, this.options);
   }
 
   update(key: Key, change: (current: unknown) => unknown, options: unknown): Promise<unknown> {
@@ -304,7 +316,7 @@ class View {
   }
 
   private send<T>(command: Command<T>): Promise<T> {
-    return this.session.pick().send(command, this.options.timeoutMs, this.options.signal);
+    return this.session.send(command, this.options);
   }
 }
 
@@ -319,13 +331,12 @@ export interface Connect {
 }
 
 export async function openClient(
-  platform: Platform,
-  url: string | URL,
+  session: Backend,
   options: ConnectOptions,
 ): Promise<Client<string, Argument, string, true>> {
-  const session = new Session(platform, url, options);
   const lifetime = checkDefault(options.lifetime);
   await session.start();
+  const none = { timeoutMs: undefined, signal: undefined, readFrom: undefined, readOwnWrites: undefined };
   // The compiler cannot see the methods that the static block adds.
-  return new View(session, TEXT, lifetime, { timeoutMs: undefined, signal: undefined }) as never;
+  return new View(session, TEXT, lifetime, none) as never;
 }

@@ -27,6 +27,8 @@ export interface Command<T> {
   readonly parkMs: number;
   /** Requests that go just before it in the same frame and share its fate: MULTI and the steps, for EXEC. */
   readonly preamble?: readonly (readonly Argument[])[];
+  /** An MGET that a cluster may read slot by slot. */
+  readonly splits?: boolean;
 }
 
 export function read<T>(args: readonly Argument[], decode: Decode<T>): Command<T> {
@@ -47,7 +49,7 @@ const EXPIRING_OPTION_LENGTHS = new Map(Object.entries({ NX: 1, EX: 2, PX: 2, EX
 const lenient = new TextDecoder();
 
 /** A raw command's words may be bytes, and in any case. */
-function wordAt(args: readonly Argument[], index: number): string {
+export function wordAt(args: readonly Argument[], index: number): string {
   const arg = args[index];
   return (arg instanceof Uint8Array ? lenient.decode(arg) : String(arg)).toUpperCase();
 }

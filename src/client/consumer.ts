@@ -1,13 +1,12 @@
 /** Runs a handler for each job of a queue, and looks after the leases. */
 import { type Abortable, pause, unwatchSignal, watchSignal } from './abort.js';
+import type { Backend, Line } from './backend.js';
 import { type Argument, copyOf, type Key, park, write } from './command.js';
 import { asFields, type Job } from './commands/queues.js';
 import { ReplyError, TimeoutError } from './errors.js';
 import { type CallOptions, checkCount, checkOptions, MAX_TIMER_MS } from './options.js';
 import { asNothing } from './replies.js';
-import type { Session } from './session.js';
 import { type Build, resultsOf, type Transact, transactionOf, type Writing } from './transaction.js';
-import type { Connection } from './transport/connection.js';
 import { backoffMs } from './transport/link.js';
 
 const MAX_CONCURRENCY = 10_000;
@@ -44,7 +43,7 @@ export interface Consumer {
   stop(): Promise<void>;
 }
 
-type View = Writing & { readonly session: Session };
+type View = Writing & { readonly session: Backend };
 
 /** The payload is read later, so that one which cannot be is a failed attempt like any other. */
 const asRawJob = asFields<Job<unknown>>((payload) => payload);
@@ -62,9 +61,9 @@ class Attempt implements Abortable {
   /** Made on demand, since that costs more than the rest of a job. */
   #controller: AbortController | undefined;
   readonly #consumer: QueueConsumer;
-  readonly #connection: Connection;
+  readonly #connection: Line;
 
-  constructor(consumer: QueueConsumer, connection: Connection, job: Job<unknown>) {
+  constructor(consumer: QueueConsumer, connection: Line, job: Job<unknown>) {
     this.id = job.id;
     this.receipt = job.receipt;
     this.attempts = job.attempts;
@@ -189,7 +188,7 @@ export class QueueConsumer implements Consumer, Abortable {
     const take = park(['QTAKE', this.queue, 0, 'LEASE', this.leaseMs], (reply) => reply, Infinity);
     let finishing: Promise<void> | undefined;
     for (let failures = 0; !signal.aborted && session.status !== 'closed';) {
-      const connection = session.pick();
+      const connection = session.pick(this.queue);
       const sentMs = performance.now();
       let reply;
       try {

@@ -6,7 +6,7 @@
  * given what was read from the source before it.
  */
 import { abortError, unwatchSignal, watchSignal } from './abort.js';
-import { type Argument, copyOf, type Key, type Reply, write } from './command.js';
+import { type Argument, copyOf, type Key, read, type Reply, write } from './command.js';
 import { chooseLifetime, FIXED_LIFETIME_OPTIONS, withTimes } from './commands/lifetime.js';
 import { LatchkeyError, ReplyError } from './errors.js';
 import { asNothing, asReply } from './replies.js';
@@ -24,7 +24,7 @@ import {
 /** How long the store has for each command, unless the view says. */
 const STORE_TIMEOUT_MS = 500;
 /** Other refusals are the caller's mistakes, which the source would only hide. */
-const OUTAGE_CODES = /^(OOM|LOADING|MISCONF|SHUTDOWN|LIMIT|THROTTLED)$/;
+const OUTAGE_CODES = /^(OOM|LOADING|MISCONF|SHUTDOWN|LIMIT|THROTTLED|NOREPLICAS|MOVED|TRYAGAIN|CLUSTERDOWN)$/;
 /** Stands for the fencing number of a load that has no claim. */
 const UNCLAIMED = 0;
 
@@ -43,10 +43,10 @@ export async function getOrLoad(
 
   /** Undefined if the store is of no help now. */
   async function ask(args: Argument[]): Promise<Reply | undefined> {
-    const connection = session.pick();
+    const connection = session.pick(key);
+    const command = (args[0] === 'GET' ? read : write)(args, asReply);
     try {
-      if (connection.state === 'open')
-        return await connection.send(write(args, asReply), timeoutMs, undefined);
+      if (connection.state === 'open') return await connection.send(command, timeoutMs, undefined);
     } catch (error) {
       if (error instanceof ReplyError ? !OUTAGE_CODES.test(error.code) : !(error instanceof LatchkeyError))
         throw error;

@@ -16,10 +16,15 @@ interface Borrower {
   abort(error: Error): void;
 }
 
-export class Lender {
+export interface Loans<Lent extends Pick<Connection, 'send'> = Pick<Connection, 'send'>> {
+  borrow(options: CallOptions): Promise<Lent>;
+  giveBack(connection: Lent, watching: boolean): void;
+}
+
+export class Lender implements Loans<Connection> {
   private readonly settings: Settings;
   /** Lent, idle or closing. All count towards the limit. */
-  private readonly connections = new Set<Connection>();
+  readonly connections = new Set<Connection>();
   private readonly idle = new Set<Connection>();
   private readonly closing = new Map<Connection, Promise<void>>();
   /** Oldest first. */

@@ -39,7 +39,7 @@ export async function once(
   // A contract that forbids the lifetime must refuse before the work. A stranger's renewal asks it, and changes nothing.
   const question = write(['CLAIMRENEW', claimant.key, `not ${claimant.owner}`, ttlMs], asNothing);
   const asking = context.session
-    .pick()
+    .pick(claimant.key)
     .send(question, claimant.leaseMs / 3, undefined)
     .catch((error) => error);
   const [state, fence, , result] = await taking;

@@ -90,6 +90,14 @@ export interface CallOptions {
   signal?: AbortSignal;
 }
 
+/** A client of one node has no replicas, so these change nothing for it. */
+export interface ReadOptions {
+  /** With `replica`, a read of keys goes to a replica if one can take it, and may be stale. Default `primary`. */
+  readFrom?: 'primary' | 'replica';
+  /** A replica is used only once it has this client's earlier writes to the keys. */
+  readOwnWrites?: boolean;
+}
+
 export interface Settings {
   readonly user: string;
   /** The password or the token. */
@@ -117,6 +125,11 @@ export function checkCount(name: string, value: number, min: number, max: number
   throw new TypeError(`${name} must be a whole number, not ${value}`);
 }
 
+export function checkFlag(name: string, value: boolean | undefined): boolean {
+  if (value === undefined || typeof value === 'boolean') return value === true;
+  throw new TypeError(`${name} must be true or false`);
+}
+
 /** Ignoring another client's `{ NX: true }`, or its seconds in place of options, would run the wrong command. */
 export function checkOptions(options: object, known: readonly string[]): void {
   if (typeof options !== 'object' || options === null) {
@@ -135,8 +148,8 @@ function checkName(name: string): string {
   );
 }
 
-export function resolveSettings(options: ConnectOptions): Settings {
-  checkOptions(options, CONNECT_OPTIONS);
+export function resolveSettings(options: ConnectOptions, alsoKnown: string[] = []): Settings {
+  checkOptions(options, [...CONNECT_OPTIONS, ...alsoKnown]);
   const {
     user,
     password,

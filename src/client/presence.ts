@@ -113,7 +113,7 @@ export async function join(
       if (inbox.ended) throw new TypeError('The membership has ended');
       const next = requestFor(data);
       // It must not wait for a socket, or it could join again after a leave.
-      await subscriptions.connection.sendInternal(read(next, asNothing)).catch((error) => {
+      await subscriptions.sendNow(feed, read(next, asNothing)).catch((error) => {
         if (!(error instanceof ConnectionError)) throw error;
       });
       request = next;

@@ -1,24 +1,23 @@
 /** What every view of one client shares: its connections, its subscriptions and its status. */
+import type { Backend } from './backend.js';
 import { cborCodec, type Codec } from './codecs.js';
+import type { Command } from './command.js';
 import { ConnectionError } from './errors.js';
-import { Lender } from './lender.js';
-import { type ConnectOptions, parseUrl, resolveSettings, type Status } from './options.js';
-import { Subscriptions } from './subscriptions.js';
+import { Lender, type Loans } from './lender.js';
+import { type CallOptions, type ConnectOptions, parseUrl, resolveSettings, type Status } from './options.js';
+import { NodeSubscriptions } from './subscriptions.js';
 import { Connection, type ConnectionListener } from './transport/connection.js';
 import type { Platform } from './transport/platform.js';
 
-export class Session implements ConnectionListener {
+export class Session implements Backend, ConnectionListener {
   status: Status = 'reconnecting';
-  readonly subscriptions: Subscriptions;
+  readonly subscriptions: NodeSubscriptions;
   readonly lender: Lender;
-  /** Aborted as the client closes, which ends its locks. */
   readonly closed = new AbortController();
-  /** What the callers of `getOrLoad` are sharing. */
   readonly loads = new Map<string, Promise<Uint8Array>>();
   readonly cbor: Codec<unknown, unknown, string>;
-  /** Names the latest live query. */
   lastQueryId = 0;
-  private readonly connections: Connection[];
+  readonly connections: Connection[];
   private readonly onStatus: ConnectOptions['onStatus'];
   /** The connection that takes the present batch. */
   private current: Connection | undefined;
@@ -40,7 +39,7 @@ export class Session implements ConnectionListener {
       { length: settings.connections },
       () => new Connection(platform, address, settings, this),
     );
-    this.subscriptions = new Subscriptions(this.connections[0]);
+    this.subscriptions = new NodeSubscriptions(this.connections[0]);
     this.lender = new Lender(platform, address, settings);
   }
 
@@ -50,6 +49,14 @@ export class Session implements ConnectionListener {
       this.starting = { resolve, reject };
       for (const connection of this.connections) connection.connect();
     });
+  }
+
+  send<T>(command: Command<T>, options: CallOptions): Promise<T> {
+    return this.pick().send(command, options.timeoutMs, options.signal);
+  }
+
+  lend<T>(use: (lender: Loans) => Promise<T>): Promise<T> {
+    return use(this.lender);
   }
 
   /** A whole batch goes to one connection, so commands issued together keep their order in a pool too. */

@@ -1,5 +1,5 @@
 /**
- * The subscriptions of a client, all on one connection. The server knows one subscription for each name,
+ * The subscriptions of a client. The server knows one subscription for each name,
  * so this fans its pushes out, unsubscribes when the last reader leaves, and subscribes again on each
  * new socket.
  */
@@ -22,6 +22,8 @@ export interface Feed {
   start(): Argument[];
   /** Takes the reply, before any later push. It returns true to have `start` sent again, and hear nothing until then. */
   started(inbox: Inbox, reply: unknown, again: boolean): boolean | void;
+  /** The next start is on another node, where its position means nothing. */
+  moved?(): void;
   /** Takes the whole push. It must not throw. */
   pushed?(inbox: Inbox, push: unknown[]): void;
 }
@@ -33,7 +35,7 @@ interface Reader extends Abortable {
 }
 
 /** One feed of one reader. */
-interface Tap {
+export interface Tap {
   readonly feed: Feed;
   readonly reader: Reader;
   /** `live` once the server has confirmed it on this socket. Earlier pushes under its name are others'. */
@@ -56,17 +58,22 @@ export function nameBytes(name: Key): Uint8Array {
 }
 
 /** One character for each byte: names need not be UTF-8. */
-const routeOf = (kind: unknown, name: unknown): string =>
+export const routeOf = (kind: unknown, name: unknown): string =>
   `${kind} ${String.fromCharCode.apply(null, name as number[])}`;
 
-export class Subscriptions {
-  private readonly routes = new Map<string, Set<Tap>>();
-  private readonly all = new Set<Reader>();
+export abstract class Subscriptions {
+  protected readonly routes = new Map<string, Set<Tap>>();
+  protected readonly all = new Set<Reader>();
 
-  constructor(readonly connection: Connection) {}
+  /** Sends on the socket that has the feed now, or rejects with `ConnectionError`. */
+  abstract sendNow(feed: Feed, command: Command<unknown>): Promise<unknown>;
+
+  /** Sends a feed's first start, which may wait for a socket. */
+  protected abstract sendFirst(feed: Feed, command: Command<unknown>, options: CallOptions): Promise<unknown>;
 
   /** Resolves once each feed has its first reply. Of feeds with the same kind and name, the first counts. */
-  async open(feeds: Feed[], options: SubscribeOptions, { timeoutMs, signal }: CallOptions): Promise<Inbox> {
+  async open(feeds: Feed[], options: SubscribeOptions, callOptions: CallOptions): Promise<Inbox> {
+    const { signal } = callOptions;
     if (feeds.length === 0) throw new TypeError('There is nothing to subscribe to');
     const inbox = new Inbox(options, () => this.remove(reader));
     const reader: Reader = { taps: [], inbox, signal, abort: (error) => void this.remove(reader, error) };
@@ -81,7 +88,7 @@ export class Subscriptions {
       this.routes.set(route, taps.add(tap));
     }
     try {
-      await Promise.all(reader.taps.map((tap) => this.connection.send(this.start(tap), timeoutMs, signal)));
+      await Promise.all(reader.taps.map((tap) => this.sendFirst(tap.feed, this.start(tap), callOptions)));
       if (signal?.aborted) throw abortError(signal);
     } catch (error) {
       void this.remove(reader);
@@ -89,10 +96,6 @@ export class Subscriptions {
     }
     if (signal && this.all.has(reader)) watchSignal(signal, reader);
     return inbox;
-  }
-
-  restore(): void {
-    for (const { taps } of this.all) for (const tap of taps) if (tap.state !== 'opening') this.restart(tap);
   }
 
   deliver(push: unknown[]): void {
@@ -121,11 +124,11 @@ export class Subscriptions {
     });
   }
 
-  private restart(tap: Tap): void {
+  protected restart(tap: Tap): void {
     tap.state = 'restoring';
     // Two starts from one position would give its messages twice.
     clearTimeout(tap.retry);
-    this.connection.sendInternal(this.start(tap)).catch((error) => {
+    this.sendNow(tap.feed, this.start(tap)).catch((error) => {
       // After another lost socket, or one that is about to close, the next one tries again.
       if (error instanceof ConnectionError || error.code === 'SHUTDOWN' || tap.reader.inbox.ended) return;
       // A return sends all its starts at once, and a replay asks for page after page.
@@ -137,7 +140,7 @@ export class Subscriptions {
   private async stop({ feed }: Tap): Promise<void> {
     if (this.routes.has(routeOf(feed.kind, feed.name))) return;
     // If this fails the socket is gone, and its subscriptions with it.
-    await this.connection.sendInternal(read([feed.stop, feed.name], asNothing)).catch(asNothing);
+    await this.sendNow(feed, read([feed.stop, feed.name], asNothing)).catch(asNothing);
   }
 
   /** Ends a reader, and returns whether it was open. */
@@ -156,5 +159,24 @@ export class Subscriptions {
 
   private async remove(reader: Reader, failure?: Error): Promise<void> {
     if (this.detach(reader, failure)) await Promise.all(reader.taps.map((tap) => this.stop(tap)));
+  }
+}
+
+/** All on one connection. */
+export class NodeSubscriptions extends Subscriptions {
+  constructor(readonly connection: Connection) {
+    super();
+  }
+
+  restore(): void {
+    for (const { taps } of this.all) for (const tap of taps) if (tap.state !== 'opening') this.restart(tap);
+  }
+
+  sendNow(_: Feed, command: Command<unknown>): Promise<unknown> {
+    return this.connection.sendInternal(command);
+  }
+
+  protected sendFirst(_: Feed, command: Command<unknown>, options: CallOptions): Promise<unknown> {
+    return this.connection.send(command, options.timeoutMs, options.signal);
   }
 }

@@ -4,22 +4,35 @@
  * answered, so any write that its reads miss trips the watch.
  */
 import { abortError, unwatchSignal, watchSignal } from './abort.js';
-import { copyOf, type Key, many, type OneOrMany, read } from './command.js';
-import type { Lender } from './lender.js';
+import type { Backend } from './backend.js';
+import { type Command, copyOf, type Key, many, type OneOrMany, read } from './command.js';
+import type { Loans } from './lender.js';
 import type { CallOptions } from './options.js';
 import { asNothing } from './replies.js';
 import { type Build, resultsOf, transactionOf, type Writing } from './transaction.js';
 
+type Task = (commit: (build: Build) => Promise<unknown[]>) => unknown;
+
 export async function watch(
-  lender: Lender,
+  session: Backend,
   keys: OneOrMany<Key>,
-  task: (commit: (build: Build) => Promise<unknown[]>) => unknown,
+  task: Task,
   view: Writing,
   options: CallOptions,
 ): Promise<unknown> {
   if (typeof task !== 'function') throw new TypeError('watch takes the keys and a function');
-  const { timeoutMs, signal } = options;
   const request = read(['WATCH', ...many(keys).map(copyOf)], asNothing);
+  return session.lend((lender) => watchOn(lender, request, task, view, options), request, options);
+}
+
+async function watchOn(
+  lender: Loans,
+  request: Command<void>,
+  task: Task,
+  view: Writing,
+  options: CallOptions,
+): Promise<unknown> {
+  const { timeoutMs, signal } = options;
   const connection = await lender.borrow(options);
   let borrowed = true;
   let watching = true;

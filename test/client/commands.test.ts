@@ -37,7 +37,9 @@ test('every command has a method or a reason to have none, and blocking commands
   );
   expect(missing.sort()).toEqual(Object.values(WITHOUT_METHOD).flat().sort());
   for (const { name, blocks } of COMMANDS) {
-    expect(rawCommand(name.toLowerCase(), [], String).parkMs > 0, name).toBe(Boolean(blocks));
+    expect(rawCommand(name.toLowerCase(), [], String).parkMs > 0, name).toBe(
+      Boolean(blocks) || /^(WAIT|REPLAWAIT)$/.test(name),
+    );
   }
 });
 

@@ -39,7 +39,7 @@ describe('no method can create a key without a lifetime', () => {
   function* argumentLists(length: number): Generator<unknown[]> {
     if (length === 0) return yield [];
     for (const head of argumentLists(length - 1)) {
-      for (const last of ['left', 'min', 'before', [], {}, FOREVER]) yield [...head, last];
+      for (const last of ['left', 'min', 'before', [], {}, FOREVER, 1]) yield [...head, last];
     }
   }
 

@@ -21,6 +21,8 @@ const PARKING_COMMANDS = new Set([
   'BZPOPMAX',
   'BZMPOP',
   'QTAKE',
+  'WAIT',
+  'REPLAWAIT',
 ]);
 
 /** After a raw MULTI, for one, other callers' commands would be queued and never run. */

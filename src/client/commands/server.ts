@@ -1,5 +1,7 @@
 import { type Command, read } from '../command.js';
-import { asStatus, asText, listOf } from '../replies.js';
+import { checkCount } from '../options.js';
+import { asNumber, asStatus, asText, listOf } from '../replies.js';
+import { waitOf, type WaitOptions } from './blocking.js';
 import { Family } from './family.js';
 import { asReport, type ContendedKey, type HeldEntryLock, type ParkedCall } from './reports.js';
 
@@ -17,6 +19,18 @@ export class ServerCommands<Value, Input, Name> extends Family<Value, Input, Nam
   /** The server's report, or some sections of it, as `field:value` lines. */
   info(...sections: string[]): Command<string> {
     return read(['INFO', ...sections], asText);
+  }
+
+  /** Waits until this many replicas have the writes made so far, or for `waitMs`, and gives how many have them. */
+  wait(replicas: number, options?: WaitOptions): Command<number> {
+    checkCount('replicas', replicas, 0, Number.MAX_SAFE_INTEGER);
+    const parkMs = waitOf(options);
+    return {
+      args: ['WAIT', replicas, parkMs === Infinity ? 0 : parkMs],
+      decode: asNumber,
+      writes: false,
+      parkMs,
+    };
   }
 
   /** What each of the server's threads has locked now, longest first. These are not the locks of `lock`. */

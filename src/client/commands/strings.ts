@@ -1,4 +1,5 @@
 import { type Argument, type Command, float, type Key, keyword, many, read, write } from '../command.js';
+import { checkFlag, checkOptions } from '../options.js';
 import { asFlag, asFloatText, asInteger, asNothing, asNumber, asText, listOf, orNull } from '../replies.js';
 import { type Entries, withEntries } from './entries.js';
 import { Family } from './family.js';
@@ -127,9 +128,16 @@ export class StringCommands<Value, Input, Name, HasDefault extends boolean> exte
     return write(['GETDEL', key], this.codec.valueOrNull);
   }
 
-  /** The values of several keys at one moment, with null for each that holds no string. */
-  mGet(keys: readonly Key[]): Command<(Value | null)[]> {
-    return read(['MGET', ...many(keys)], listOf(this.codec.valueOrNull));
+  /**
+   * The values of several keys at one moment, with null for each that holds no string. In a cluster they must share a
+   * slot, unless `split` lets each slot be read at a moment of its own.
+   */
+  mGet(keys: readonly Key[], options?: { split?: boolean }): Command<(Value | null)[]> {
+    const command = read(['MGET', ...many(keys)], listOf(this.codec.valueOrNull));
+    // As the callback of `map`, it is given an index.
+    if (options === undefined || typeof options === 'number') return command;
+    checkOptions(options, ['split']);
+    return { ...command, splits: checkFlag('split', options.split) };
   }
 
   /** Stores several values at once, all with the same lifetime. */

@@ -105,6 +105,11 @@ export class Connection implements CallOwner, LinkListener {
     await this.link.close();
   }
 
+  /** Gives up the socket, as if it had broken. */
+  drop(why: string): void {
+    this.link.drop(why);
+  }
+
   interrupt(call: Call, why: Interruption): void {
     if (call.request) {
       this.withdraw(call, why);
