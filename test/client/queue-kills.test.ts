@@ -9,10 +9,11 @@ import { Counter } from '../../src/telemetry/counters.js';
 import { Dice } from '../interop/differential/dice.js';
 import { attach } from '../support/audit.js';
 import { serve } from '../support/server.js';
+import { sized } from '../support/size.js';
 import { open, QUICK_RETRY, times, until } from './support.js';
 
 const SEED = process.env.QUEUE_SEED ?? '1';
-const JOBS = 100_000;
+const JOBS = sized(40_000, 100_000);
 const WAVES = 4;
 const BATCH = 1000;
 const [CONSUMERS, CONCURRENCY] = [3, 100];
@@ -25,7 +26,7 @@ async function startCutter(url: string, dice: Dice) {
   const cutter = { url: '', cuts: 0 };
   const listener = createServer({ noDelay: true }, (near) => {
     const far = connect({ host: '127.0.0.1', port: Number(new URL(url).port), noDelay: true });
-    let leftBytes = dice.between(1000, 1_000_000);
+    let leftBytes = dice.between(1000, JOBS * 10);
     const relay = (from: Socket, to: Socket) => {
       from.on('error', () => {}).on('close', () => to.destroy());
       from.on('data', (data) => {
@@ -44,7 +45,7 @@ async function startCutter(url: string, dice: Dice) {
   return cutter;
 }
 
-test(`with consumers killed at random, 100,000 jobs are each acknowledged exactly once (seed ${SEED})`, async () => {
+test(`with consumers killed at random, ${JOBS} jobs are each acknowledged exactly once (seed ${SEED})`, async () => {
   const dice = new Dice(SEED);
   const server = await serve();
   const { counters } = attach(server.memory);

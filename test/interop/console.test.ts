@@ -7,6 +7,7 @@ import { takeClock } from '../support/clock.js';
 import { hold } from '../support/locks.js';
 import { repeat } from '../support/registry.js';
 import { serve, shareServer } from '../support/server.js';
+import { sized } from '../support/size.js';
 import { encode } from '../support/wire.js';
 import { eventually, shareBrowser, shows, VIEWS } from './support/console.js';
 
@@ -370,17 +371,19 @@ test('over TLS it asks who you are, and each view keeps to your rights', async (
   expect(await page.evaluate('localStorage.length + sessionStorage.length + document.cookie.length')).toBe(0);
 });
 
-test('a million keys are read a page at a time, and one is found among them', async () => {
+const MANY_KEYS = sized(400_000, 1_000_000);
+
+test(`${MANY_KEYS} keys are read a page at a time, and one is found among them`, async () => {
   const server = await serve();
   const wire = await server.connect();
   await Promise.all(
     times(2, async (half) => {
       const filler = await server.connect();
-      for (let from = half * 500_000; from < (half + 1) * 500_000; from += 5000)
+      for (let from = (half * MANY_KEYS) / 2; from < ((half + 1) * MANY_KEYS) / 2; from += 5000)
         await filler.callWith(['MSET', ...times(10_000, (i) => (i % 2 ? 'v' : `key:${from + i / 2}`))]);
     }),
   );
-  expect(await wire.run('DBSIZE')).toBe(1_000_000);
+  expect(await wire.run('DBSIZE')).toBe(MANY_KEYS);
   const { panel, button, enter, rows, receivedBytes } = await openConsole(server, 'keys');
 
   const names = async (range: string) => {
@@ -392,16 +395,16 @@ test('a million keys are read a page at a time, and one is found among them', as
   expect(new Set([...firstPage, ...(await names('21–40'))]).size).toBe(40);
   await button('Previous').click();
   expect(await names('1–20')).toEqual(firstPage);
-  // The names alone come to 10 MB.
+  // The names alone come to 10 bytes a key.
   expect(receivedBytes()).toBeGreaterThan(0);
   expect(receivedBytes()).toBeLessThan(2_000_000);
 
   const commandsBefore = await wire.info('total_commands_processed');
-  await enter('Key pattern', '*:765432');
-  await button('key:765432').waitFor({ timeout: 0 });
-  expect(await names('1–1 of 1')).toEqual(['key:765432']);
+  await enter('Key pattern', '*:365432');
+  await button('key:365432').waitFor({ timeout: 0 });
+  expect(await names('1–1 of 1')).toEqual(['key:365432']);
   // Steps of thousands of keys would each be slow, and fill the slow log.
-  expect((await wire.info('total_commands_processed')) - commandsBefore).toBeGreaterThan(1500);
+  expect((await wire.info('total_commands_processed')) - commandsBefore).toBeGreaterThan(MANY_KEYS / 667);
   // Auditing them all at the close would take as long as the rest of the test.
   await wire.run('FLUSHALL');
 });

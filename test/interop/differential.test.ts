@@ -12,7 +12,7 @@ import { sized } from '../support/size.js';
 import { type RunningValkey, startValkey } from './support/valkey.js';
 
 const SEED = Number(process.env.DIFFERENTIAL_SEED ?? 1);
-const USUAL_EPISODES = 50;
+const USUAL_EPISODES = sized(20, 50);
 const EPISODES = Number(process.env.DIFFERENTIAL_EPISODES ?? USUAL_EPISODES);
 const MOST_REPORTED = 5;
 
@@ -34,6 +34,10 @@ const RUNS = [
   ['RESP3', 'default', 'run-to-completion'],
 ] as const;
 
+const CHOSEN_RUNS = RUNS.slice(0, sized(3, RUNS.length));
+/** The comparisons whose coverage has not been checked: at full size each is long enough by itself. */
+const unchecked: Comparison[] = [];
+
 let valkey: RunningValkey;
 beforeAll(async () => {
   // Valkey notices that a pop has timed out only `hz` times a second.
@@ -42,54 +46,47 @@ beforeAll(async () => {
 });
 afterAll(() => valkey.close());
 
-test.for(RUNS.slice(0, sized(3, RUNS.length)))(
-  '%s, %s thresholds, %s',
-  { timeout: 60_000 + EPISODES * 2000 },
-  async (run) => {
-    const [protocol, size, isolation] = run;
-    const server = await serveResp({ isolation, ...THRESHOLDS[size] });
-    const connect = async () => ({
-      ours: await (protocol === 'CBOR' ? connectCbor(server.url) : connectResp(server.respPort, protocol)),
-      theirs: await connectResp(valkey.port, protocol),
-    });
-    const main = await connect();
-    const settings = Object.entries(THRESHOLDS[size]).flatMap(([key, value]) => [
-      settingName(key),
-      `${value}`,
-    ]);
-    expect(await main.theirs([['CONFIG', 'SET', ...settings]])).toEqual([{ mark: '+', text: 'OK' }]);
+test.for(CHOSEN_RUNS)('%s, %s thresholds, %s', { timeout: 60_000 + EPISODES * 2000 }, async (run) => {
+  const [protocol, size, isolation] = run;
+  const server = await serveResp({ isolation, ...THRESHOLDS[size] });
+  const connect = async () => ({
+    ours: await (protocol === 'CBOR' ? connectCbor(server.url) : connectResp(server.respPort, protocol)),
+    theirs: await connectResp(valkey.port, protocol),
+  });
+  const main = await connect();
+  const settings = Object.entries(THRESHOLDS[size]).flatMap(([key, value]) => [settingName(key), `${value}`]);
+  expect(await main.theirs([['CONFIG', 'SET', ...settings]])).toEqual([{ mark: '+', text: 'OK' }]);
 
-    const comparison = new Comparison(main, await connect());
-    const disagreements: string[] = [];
-    for (let seed = SEED; seed < SEED + EPISODES && disagreements.length < MOST_REPORTED; seed++) {
-      const disagreement = await comparison.play(episodeFrom(`${run} ${seed}`));
-      if (disagreement) disagreements.push(`DIFFERENTIAL_SEED=${seed}: ${disagreement}`);
-    }
-    if (disagreements.length > 0) expect.fail(disagreements.join('\n\n'));
+  const comparison = new Comparison(main, await connect());
+  const disagreements: string[] = [];
+  for (let seed = SEED; seed < SEED + EPISODES && disagreements.length < MOST_REPORTED; seed++) {
+    const disagreement = await comparison.play(episodeFrom(`${run} ${seed}`));
+    if (disagreement) disagreements.push(`DIFFERENTIAL_SEED=${seed}: ${disagreement}`);
+  }
+  if (disagreements.length > 0) expect.fail(disagreements.join('\n\n'));
 
-    const counts = [...comparison.tally.values()];
-    const total = (field: keyof (typeof counts)[0]) => counts.reduce((sum, it) => sum + it[field], 0);
-    console.log(
-      `${total('ran')} commands: ${total('succeeded')} succeeded, ${total('found')} found something`,
-    );
-    if (EPISODES < USUAL_EPISODES) return;
+  const counts = [...comparison.tally.values()];
+  const total = (field: keyof (typeof counts)[0]) => counts.reduce((sum, it) => sum + it[field], 0);
+  console.log(`${total('ran')} commands: ${total('succeeded')} succeeded, ${total('found')} found something`);
+  if (EPISODES < USUAL_EPISODES || unchecked.push(comparison) < sized(CHOSEN_RUNS.length, 1)) return;
+  const together = unchecked.splice(0);
 
-    // Agreement means little if commands only fail, or find nothing.
-    const idle = [...Object.keys(GRAMMAR), ...TRANSACTION_COMMANDS].filter((name) => {
-      const { ran = 0, succeeded = 0, found = 0 } = comparison.tally.get(name) ?? {};
-      return found === 0 || succeeded < ran / 4;
-    });
-    expect(idle).toEqual([]);
-    expect(total('found') / total('ran')).toBeGreaterThan(0.5);
-    expect([...comparison.encodings]).toEqual(
-      expect.arrayContaining([
-        'hash listpack',
-        'hash hashtable',
-        'set listpack',
-        'set hashtable',
-        'zset listpack',
-        'zset skiplist',
-      ]),
-    );
-  },
-);
+  // Agreement means little if commands only fail, or find nothing.
+  const idle = [...Object.keys(GRAMMAR), ...TRANSACTION_COMMANDS].filter((name) => {
+    const sum = (field: Parameters<typeof total>[0]) =>
+      together.reduce((all, { tally }) => all + (tally.get(name)?.[field] ?? 0), 0);
+    return sum('found') === 0 || sum('succeeded') < sum('ran') / 4;
+  });
+  expect(idle).toEqual([]);
+  expect(total('found') / total('ran')).toBeGreaterThan(0.5);
+  expect(together.flatMap(({ encodings }) => [...encodings])).toEqual(
+    expect.arrayContaining([
+      'hash listpack',
+      'hash hashtable',
+      'set listpack',
+      'set hashtable',
+      'zset listpack',
+      'zset skiplist',
+    ]),
+  );
+});

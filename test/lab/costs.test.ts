@@ -1,8 +1,11 @@
-import { expect, test } from 'vitest';
+import { beforeEach, expect, test } from 'vitest';
 import { COSTS } from '../../src/lab/costs/index.js';
 import { overfilling } from '../../src/lab/costs/overfill.js';
 import { runLab } from '../../src/lab/run/run.js';
+import { spareChildrenInlining } from '../support/inlining.js';
 import { sized } from '../support/size.js';
+
+beforeEach(spareChildrenInlining);
 
 test('the cost experiments give both models the same rows, each with a unit, and lock timelines', async () => {
   const omitted = sized(['workers', 'overfill', 'crossings'], ['overfill']);

@@ -2,10 +2,12 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { onTestFinished } from 'vitest';
 import type { Results, TrialResult } from '../../src/lab/run/results.js';
+import { spareChildrenInlining } from '../support/inlining.js';
 
 export const MARKUP = `=1+1,"</script><b id=x>{{title}}\x1b[2J`;
 
 export function labRun(...args: string[]) {
+  spareChildrenInlining();
   const child = spawn(process.execPath, ['dist/bundle/main.js', 'lab', 'run', ...args]);
   const run = { child, output: '', exited: once(child, 'close').then(([code]) => code as number) };
   for (const stream of [child.stdout, child.stderr]) stream.on('data', (data) => (run.output += data));
