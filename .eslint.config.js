@@ -6,13 +6,14 @@ import tseslint from 'typescript-eslint';
 const layers = [
   ['cli', 'lab'],
   ['server'],
+  ['replication'],
   ['transport', 'cluster'],
   ['engine'],
   ['access'],
   ['commands'],
   ['persistence'],
   ['keyspace', 'pubsub'],
-  ['values'],
+  ['values', 'standing'],
   ['memory', 'telemetry', 'effects'],
   ['sync', 'protocol', 'config'],
 ];

@@ -1,13 +1,8 @@
 import { Piscina } from 'piscina';
-import {
-  answer,
-  createWriter,
-  type DiskAnswer,
-  type DiskCall,
-  type DiskThreadData,
-} from '../src/server/disk-thread.js';
+import { createWriter, type DiskThreadData, isOfTheDisk } from '../src/server/disk-thread.js';
+import { answer, type RemoteAnswer, type RemoteCall } from '../src/server/remote-call.js';
 
 const writer = await createWriter(Piscina.workerData as DiskThreadData);
 
-/** Null only asks whether the thread has started. */
-export default (call: DiskCall | null): Promise<DiskAnswer> | null => call && answer(writer, call);
+export default (call: RemoteCall): Promise<RemoteAnswer> | null =>
+  call.method === '' ? null : answer(writer, call, isOfTheDisk);

@@ -10,6 +10,8 @@ import { MAX_BLOCKING_KEYS } from '../protocol/limits.js';
 import type { ReplyWriter } from '../protocol/reply-writer.js';
 import type { Broker } from '../pubsub/broker.js';
 import type { Roster } from '../pubsub/roster.js';
+import type { Progress } from '../standing/progress.js';
+import type { Standing } from '../standing/standing.js';
 import type { Contention } from '../telemetry/contention.js';
 import { Counter } from '../telemetry/counters.js';
 import type { Holders } from '../telemetry/holders.js';
@@ -50,9 +52,18 @@ export interface Services {
   readonly commands: readonly Command[];
   readonly thresholds: Thresholds;
   readonly durability: Durability;
+  readonly standing: Standing;
+  readonly progress: Progress;
   readonly lockTrace: LockTrace;
   readonly timings: Timings;
   readonly slowLog: SlowLog;
+}
+
+/** A wait for an offset. Its answer is a number, which is also given at the timeout. */
+export interface Vigil {
+  isOver(): boolean;
+  /** It may throw a CommandError. */
+  result(): number;
 }
 
 /** What a blocking pop that found nothing would wait for. */
@@ -61,6 +72,8 @@ export interface Wait {
   readonly keyCount: number;
   /** 0 for no timeout. */
   readonly timeoutMs: number;
+  /** In place of keys. */
+  readonly vigil?: Vigil;
 }
 
 /** Long enough that binding one key of a parked call never leaves a gap in the array. */

@@ -114,7 +114,15 @@ export interface Finding {
 export type InquiryAnswer = (reply: ReplyWriter, found: Finding[]) => void;
 
 /** What only the main thread can do. */
-export type Petition = 'reload namespaces' | 'take a snapshot' | 'start a snapshot';
+export type Petition =
+  'reload namespaces' | 'take a snapshot' | 'start a snapshot' | { readonly replicaOf: string | null };
+
+/** For a connection from another node. */
+export interface StreamControl {
+  open(request: string): void;
+  /** It has the changes up to the offset, which were sent at that time, and has taken this much of the stream. */
+  confirm(offset: number, asOfMs: number, bytes: number): void;
+}
 
 /** What a caller offers. Without a user, the secret is a token or the password of `default`. */
 export interface Credentials {
@@ -142,6 +150,9 @@ export interface Caller {
   readonly keyEvents: KeySubscriptions;
   readonly lockTrace: { start(): void };
   readonly transaction: TransactionControl;
+  readonly stream: StreamControl;
+  /** It has said READONLY. */
+  readsCopies: boolean;
   /** Ends a parked call. Returns false if it is not parked, or is already being answered. */
   cancel(id: number): boolean;
   /** For the requests after this one, and for pushes. */

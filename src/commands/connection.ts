@@ -133,14 +133,6 @@ export const CONNECTION: Declaration[] = [
     },
   },
   {
-    name: 'READONLY',
-    syntax: '',
-    summary: 'Does nothing, as on any primary. `valkey-cli --bigkeys` sends it.',
-    arity: 1,
-    class: 'connection',
-    run: ({ reply }) => reply.ok(),
-  },
-  {
     name: 'RESET',
     syntax: '',
     summary:
@@ -153,6 +145,7 @@ export const CONNECTION: Declaration[] = [
       caller.letGo();
       caller.guard?.signOut();
       caller.identity.name = '';
+      caller.readsCopies = false;
       if (caller.respFormat !== undefined) caller.changeFormat(Format.Resp2);
       reply.status('RESET');
     },

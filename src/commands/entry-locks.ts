@@ -17,6 +17,7 @@ const HOUSEKEEPING: Partial<Record<number, string>> = {
   [Duty.Compaction]: 'compaction',
   [Duty.Snapshot]: 'snapshot',
   [Duty.Namespaces]: 'namespaces',
+  [Duty.Replication]: 'replication',
 };
 
 function held({ services: { holders, commands, facts }, caller, reply }: Call): void {

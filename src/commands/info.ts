@@ -6,6 +6,7 @@ import { Counter } from '../telemetry/counters.js';
 import { swappedBytes } from '../telemetry/swap.js';
 import type { Call, Services } from './call.js';
 import { persistenceInfo } from './persistence.js';
+import { replicationInfo } from './replication.js';
 import { ANONYMOUS_RIGHTS } from './rights.js';
 
 type Fields = Record<string, string | number>;
@@ -93,7 +94,7 @@ const SECTIONS: Record<string, (services: Services) => Fields> = {
     live_query_runs: counters.total(Counter.LiveRuns),
     key_event_gaps: counters.total(Counter.KeyEventGaps),
   }),
-  Replication: () => ({ role: 'master', connected_slaves: 0 }),
+  Replication: replicationInfo,
   CPU: () => {
     const { system, user } = process.cpuUsage();
     return { used_cpu_sys: (system / 1e6).toFixed(6), used_cpu_user: (user / 1e6).toFixed(6) };

@@ -44,7 +44,8 @@ function rename(call: Call, replace: boolean): boolean {
 /** Renaming is quick, but it can hand a large value to a parked pop, or to a later step whose estimate saw nothing. */
 function costOfRename(call: Call): number {
   const leases = costOfLapsed(call.key(1), Number.MAX_VALUE);
-  return call.inTransaction || call.key(2).has(State.Awaited) ? costOfValue(call.key(1)) + leases : leases;
+  const isCopied = call.inTransaction || call.key(2).has(State.Awaited) || call.services.standing.isCopying;
+  return isCopied ? costOfValue(call.key(1)) + leases : leases;
 }
 
 function readReplace(call: Call): boolean {

@@ -5,12 +5,14 @@ import { MAX_CHANNEL_BYTES, MAX_SUBSCRIPTIONS_PER_CONNECTION } from '../protocol
 import type { ReplyWriter } from '../protocol/reply-writer.js';
 import { Topic } from '../pubsub/broker.js';
 import type { Page, Start } from '../pubsub/history.js';
+import { Need } from '../standing/view.js';
 import type { Arguments } from './arguments.js';
 import type { Call } from './call.js';
 import { type Declaration, type Family, Scope } from './command.js';
 import { container, type Subcommand } from './container.js';
 import { costOfBytes } from './cost.js';
 import { refusal, SYNTAX, wrongArity } from './errors.js';
+import { checkChannelSlot } from './replication.js';
 import { channelsAt, everything, reaching, type Target, Use } from './rights.js';
 
 const COST_PER_NAME = 32;
@@ -76,7 +78,11 @@ function subscribe(name: string, topic: Topic, what: string, summary: string): D
       1,
       -1,
     ),
-    run: (call) => changeSubscriptions(call, topic, namesIn(call, topic), 1),
+    run(call) {
+      if (topic === Topic.ShardChannel)
+        for (const name of call.rest(1)) checkChannelSlot(call, name, Need.Copy);
+      changeSubscriptions(call, topic, namesIn(call, topic), 1);
+    },
   };
 }
 
@@ -104,7 +110,16 @@ function publish(name: string, topic: Topic.Channel | Topic.ShardChannel, summar
     scope: Scope.Broadcast,
     class: 'pubsub',
     reaches: channelsAt(Use.Write),
-    run: (call) => call.reply.integer(call.services.broker.publish(topic, channelAt(call, 1), call.arg(2))),
+    run(call) {
+      const { broker, keyspace } = call.services;
+      const { recorder, view } = keyspace;
+      const channel = channelAt(call, 1);
+      // Broadcasts reach other nodes from primaries, and any of those will do.
+      if (topic === Topic.ShardChannel || !view.isPrimary) checkChannelSlot(call, channel, Need.Read);
+      call.reply.integer(
+        broker.publish(topic, channel, call.arg(2), recorder.feeds ? recorder.feed : undefined),
+      );
+    },
   };
 }
 

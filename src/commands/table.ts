@@ -12,6 +12,7 @@ import { PERSISTENCE } from './persistence.js';
 import { PRESENCE } from './presence.js';
 import { PUBSUB } from './pubsub.js';
 import { QUEUES } from './queues.js';
+import { REPLICATION } from './replication.js';
 import { SERVER } from './server.js';
 import { SETS } from './sets.js';
 import { BLOCKING_SORTED_POPS } from './sorted-pops.js';
@@ -35,6 +36,7 @@ const FAMILIES: Family[] = [
   LIVE,
   TRANSACTIONS,
   PERSISTENCE,
+  REPLICATION,
   SERVER,
 ];
 

@@ -10,7 +10,7 @@
  */
 import { randomUUID } from 'node:crypto';
 import { BroadcastChannel } from 'node:worker_threads';
-import { Bytes, copyBytes } from '../protocol/bytes.js';
+import { Bytes, copyBytes, Slice } from '../protocol/bytes.js';
 import { LINE_WORDS, sharedWords } from '../sync/latch.js';
 import { diskMeter } from '../sync/spin-meter.js';
 import type { EffectWriter } from './writer.js';
@@ -87,6 +87,7 @@ export class Pipe {
   private hasPosted = false;
   /** The record whose pieces are being sent. */
   private open: number | undefined = undefined;
+  private reserved: number | undefined = undefined;
 
   static allocate(threads: number, ringBytes: number): PipeMemory {
     return {
@@ -98,11 +99,12 @@ export class Pipe {
     };
   }
 
-  /** A thread that `mayWait` is held back when it overflows its ring, and wakes the receiver for each record. */
+  /** A thread that `mayWait` is held back when it overflows its ring. One that `wakes` does so for each record. */
   constructor(
     private readonly memory: PipeMemory,
     private readonly thread: number,
     private readonly mayWait: boolean,
+    private readonly wakes = mayWait,
   ) {
     this.control = new Int32Array(memory.control);
     this.ring = new Bytes(memory.rings);
@@ -147,16 +149,27 @@ export class Pipe {
   /** Ends the record and sends it, which fixes its place in the order. The writer is emptied. */
   send(effects: EffectWriter, parity: number): void {
     effects.endRecord();
-    if (this.open !== undefined || !this.tryRing(effects, parity)) this.post(effects, parity, false);
+    this.deliver(effects.bytes, 0, effects.length, parity, false);
     effects.clear();
-    this.unrung = true;
-    if (this.mayWait) this.wakeReceiver();
   }
 
   /** Sends part of a record. The first piece fixes its place, and holds up later records until `send` ends it. */
   sendPiece(effects: EffectWriter, parity: number): void {
-    this.post(effects, parity, true);
+    this.deliver(effects.bytes, 0, effects.length, parity, true);
     effects.clear();
+  }
+
+  /** Either of those, for bytes that are ready as they are. */
+  deliver(bytes: Bytes, start: number, length: number, parity: number, continued: boolean): void {
+    if (continued || this.open !== undefined || !this.tryRing(bytes, start, length, parity))
+      return this.post(new Slice(bytes, start, length), parity, continued);
+    this.unrung = true;
+    if (this.wakes) this.wakeReceiver();
+  }
+
+  /** Fixes the place of this thread's next record, which holds up later ones until it is sent. */
+  reserve(): void {
+    this.reserved = this.nextNumber();
   }
 
   wakeReceiver(): void {
@@ -169,10 +182,13 @@ export class Pipe {
   }
 
   private nextNumber(): number {
-    return (Atomics.add(this.control, Control.Issued, 1) + 1) | 0;
+    const { reserved } = this;
+    if (reserved === undefined) return (Atomics.add(this.control, Control.Issued, 1) + 1) | 0;
+    this.reserved = undefined;
+    return reserved;
   }
 
-  private tryRing({ bytes, length }: EffectWriter, parity: number): boolean {
+  private tryRing(bytes: Bytes, start: number, length: number, parity: number): boolean {
     const { ring, ringBytes } = this;
     const sizeBytes = itemBytes(length);
     const place = this.head & (ringBytes - 1);
@@ -183,7 +199,7 @@ export class Pipe {
     }
     if (skipped > 0) ring.view.setInt32(this.ringStart + place + Item.Length, 0, true);
     const at = this.ringStart + (skipped > 0 ? 0 : place);
-    copyBytes(bytes, 0, ring, at + Item.HeaderBytes, length);
+    copyBytes(bytes, start, ring, at + Item.HeaderBytes, length);
     ring.view.setInt32(at + Item.Length, length | (parity << Item.ParityShift), true);
     ring.view.setInt32(at + Item.Number, this.nextNumber(), true);
     this.head = (this.head + skipped + sizeBytes) | 0;
@@ -191,13 +207,13 @@ export class Pipe {
     return true;
   }
 
-  private post({ bytes, length }: EffectWriter, parity: number, continued: boolean): void {
+  private post({ bytes, start, length }: Slice, parity: number, continued: boolean): void {
     const number = this.open ?? this.nextNumber();
     this.open = continued ? number : undefined;
     this.hasPosted = true;
     Atomics.add(this.control, this.lane + Lane.PostedBytes, length);
     Atomics.add(this.control, this.lane + Lane.PostedCount, 1);
-    const effects = bytes.buffer.buffer.slice(0, length) as ArrayBuffer;
+    const effects = new Uint8Array(bytes.buffer.subarray(start, start + length)).buffer;
     // A channel that stayed open would receive, and keep, what other threads post.
     const channel = new BroadcastChannel(this.memory.channel);
     channel.postMessage({ thread: this.thread, number, parity, continued, effects } satisfies Posted);

@@ -28,6 +28,18 @@ export class EffectWriter implements Effects {
     if (this.bytes.length > KEPT_BYTES) this.bytes = Bytes.allocate(FIRST_BYTES);
   }
 
+  /** Adds bytes for the caller to fill in. */
+  extend(length: number): void {
+    const needed = this.length + FIELD_BYTES + length;
+    if (needed > this.bytes.length) this.bytes = this.bytes.grown(needed + this.length, this.length);
+    this.length += length;
+  }
+
+  append(data: Slice): void {
+    this.extend(data.length);
+    data.copyTo(this.bytes, this.length - data.length);
+  }
+
   endRecord(): void {
     this.begin(Op.EndRecord, 0);
   }

@@ -5,7 +5,7 @@ import { COMMANDS } from '../commands/table.js';
 import type { Journal } from '../keyspace/journal.js';
 import { Batch } from '../protocol/batch.js';
 import type { CloseReason } from '../protocol/close-codes.js';
-import { CommandError } from '../protocol/errors.js';
+import { CommandError, SHUTTING_DOWN } from '../protocol/errors.js';
 import { Format } from '../protocol/format.js';
 import type { ReplyWriter } from '../protocol/reply-writer.js';
 import { createWriters } from '../protocol/writers.js';
@@ -18,7 +18,7 @@ import { Plan } from './plan.js';
 import { namedCommand, whyUnresolved } from './resolve.js';
 import { TransactionRun } from './run-transaction.js';
 import type { ServingThread } from './serving-thread.js';
-import { CANCELLED, Hold, type Session, SHUTTING_DOWN } from './session.js';
+import { CANCELLED, Hold, type Session } from './session.js';
 
 /**
  * After this much work, a connection's replies leave and the thread's others have a turn. At eight times this, a queue's
@@ -33,7 +33,7 @@ const SPOILED = new CommandError('EXECABORT', 'Transaction discarded because of 
 const LOADING = new CommandError('LOADING', 'the server is loading its data');
 /** PING is not among them, since health checks go by it. */
 const WHILE_LOADING =
-  /^(INFO|HELLO|AUTH|CLIENT|COMMAND|CONFIG|SELECT|QUIT|RESET|TIME|[MPS]?(UN)?SUBSCRIBE|RESUME|JOIN|LEAVE)$/;
+  /^(INFO|ROLE|HELLO|AUTH|CLIENT|COMMAND|CONFIG|SELECT|QUIT|RESET|TIME|[MPS]?(UN)?SUBSCRIBE|RESUME|JOIN|LEAVE)$/;
 
 const NEVER_QUEUED = new Set(['AUTH', 'QUIT', 'RESET']);
 /** RESP2 has no mark for a push, so a subscriber may send only what has a reply that cannot be taken for one. */
@@ -56,7 +56,7 @@ export class Dispatcher {
 
   constructor(protected readonly thread: ServingThread) {
     this.plan = new Plan(thread.store);
-    this.glance = new Glance(thread.store.keyspace);
+    this.glance = new Glance(thread.store.keyspace, thread.store.standing);
   }
 
   /** Returns the first request that is still to run. If there is one, the session has a hold. */
@@ -68,7 +68,7 @@ export class Dispatcher {
     let request = from;
     session.guard?.beginTurn(batch.format);
     executor.spent = 0;
-    executor.disk?.beginTurn();
+    executor.beginTurn();
     this.loading &&= store.durability.loading;
     plan.clear();
     const isTraced = store.timer.beginTurn();
@@ -189,7 +189,7 @@ export class Dispatcher {
     const { executor, store } = this.thread;
     const start = reply.length;
     if (!store.isolation.enter(session.contender)) return Outcome.Blocked;
-    if (!this.glance.answer(batch, request, this.plan.hashOf(request), reply))
+    if (!this.glance.answer(batch, request, this.plan.hashOf(request), reply, session.readsCopies))
       return this.execute(session, batch, request, GET, reply);
     executor.spent += 2 * COST_PER_ARGUMENT + costOfBytes(reply.length - start);
     return Outcome.Answered;
@@ -266,7 +266,7 @@ export class Dispatcher {
     const steps = transaction.steps as Batch;
     const outcome = spoiled
       ? this.refuse(session, id, reply, SPOILED)
-      : new TransactionRun(this.thread.executor, steps, watches, reply, clientName).attempt(
+      : new TransactionRun(this.thread.executor, steps, watches, reply, session).attempt(
           id,
           session.contender,
         );
@@ -278,6 +278,7 @@ export class Dispatcher {
         format: reply.format,
         steps: steps.pack(),
         watches,
+        readsCopies: session.readsCopies,
         clientId: session.identity.id,
         clientName,
       } as const;
@@ -301,6 +302,7 @@ export class Dispatcher {
       format,
       request: copy.pack(),
       gone: session.shareGone(),
+      readsCopies: session.readsCopies,
       clientId: session.identity.id,
       clientName: session.clientName,
     } as const;

@@ -47,7 +47,11 @@ export class Evictor {
     const { account } = slot.namespace;
     const inPool = slot.namespace.mayEvict(slot.state) && (pool === CEILING_POOL || pool === account);
     const goes =
-      inPool && usesIn(slot.state) <= uses && !spared.has(slot.entry) && this.keepForSnapshot(slot);
+      keyspace.view.isPrimary &&
+      inPool &&
+      usesIn(slot.state) <= uses &&
+      !spared.has(slot.entry) &&
+      this.keepForSnapshot(slot);
     if (goes) {
       slot.evict();
       slot.endStep(true, false);

@@ -14,6 +14,7 @@ import { Admission } from './admission.js';
 import { DiskGate } from './disk-gate.js';
 import { Relief, Room } from './room.js';
 import type { Store } from './store.js';
+import { Usher } from './usher.js';
 
 export const enum Outcome {
   /** The reply is written. */
@@ -38,7 +39,11 @@ export interface Requester {
   readonly gone: boolean;
   /** For the counts of writes that leave an entry without a lifetime. */
   readonly clientName: string;
+  /** It may read what a cluster's replica has. */
+  readonly readsCopies: boolean;
   readonly caller?: Caller;
+  /** Its reply will acknowledge a write, so it may leave only while the node has its lease. */
+  acknowledges?(): void;
   /** Called with the keys still locked. It may throw. */
   park?(call: Call, command: Command): void;
 }
@@ -67,6 +72,7 @@ export class Executor {
   readonly room: Room;
   /** Undefined without persistence. */
   readonly disk: DiskGate | undefined;
+  readonly usher: Usher;
   /** The estimated cost of all that has run. The dispatcher resets it. */
   spent = 0;
   /** How often it has had to make room, which no estimate covers. */
@@ -79,7 +85,14 @@ export class Executor {
     this.call = new Call(store);
     this.admission = new Admission(store);
     this.room = new Room(store, serving);
-    this.disk = store.keyspace.journal && new DiskGate(store, store.keyspace.journal);
+    const { recorder } = store.keyspace;
+    this.disk = recorder.persists ? new DiskGate(store, recorder) : undefined;
+    this.usher = new Usher(store);
+  }
+
+  beginTurn(): void {
+    this.disk?.beginTurn();
+    this.usher.beginTurn();
   }
 
   /** `firstHash` is the hash of argument 1, for a command with that one key. */
@@ -218,10 +231,16 @@ export class Executor {
     return new Shortage(Limit.Ceiling, namespace, Math.max(neededBytes, refusedBytes), refusedBytes);
   }
 
+  private isAdmitted({ usesKeyspace, writes, scope }: Command, requester: Requester): boolean {
+    const feeds = writes || scope === Scope.Broadcast;
+    return !(usesKeyspace || feeds) || this.usher.admits(writes, feeds, requester, this.call.reply.format);
+  }
+
   private runLocked(command: Command, baseCost: number, requester: Requester): Outcome {
     const { call, disk } = this;
     try {
       if (command.blocks !== undefined && requester.gone) return Outcome.Parked;
+      if (!this.store.keyspace.view.isPlain && !this.isAdmitted(command, requester)) return Outcome.Blocked;
       const keepingCost = disk !== undefined && command.writes ? disk.costOfKeeping() : 0;
       const cost = baseCost + this.costOf(command) + keepingCost;
       if (!this.affords(command.scope, cost)) return Outcome.TooHeavy;

@@ -14,6 +14,9 @@ import { EMPTY } from '../protocol/bytes.js';
 import { Format } from '../protocol/format.js';
 import { MAX_KEY_BYTES } from '../protocol/limits.js';
 import type { ReplyWriter } from '../protocol/reply-writer.js';
+import { slotOf } from '../protocol/slots.js';
+import type { Standing } from '../standing/standing.js';
+import { Need } from '../standing/view.js';
 import { Counter } from '../telemetry/counters.js';
 import { ValueType } from '../values/cell.js';
 
@@ -23,10 +26,13 @@ export class Glance implements HashedKey {
   keyLength = 0;
   hash = 0;
 
-  constructor(private readonly keyspace: Keyspace) {}
+  constructor(
+    private readonly keyspace: Keyspace,
+    private readonly standing: Standing,
+  ) {}
 
   /** For a thread that is in the keyspace. Returns false, having done nothing, if the GET must run as any other command. */
-  answer(batch: Batch, request: number, hash: number, reply: ReplyWriter): boolean {
+  answer(batch: Batch, request: number, hash: number, reply: ReplyWriter, readsCopies: boolean): boolean {
     const { keyspace } = this;
     const { accounts, guard } = keyspace;
     const key = batch.firstArgumentOf(request) + 1;
@@ -37,6 +43,7 @@ export class Glance implements HashedKey {
     // JSON refuses bytes that are not UTF-8.
     if (this.keyLength > MAX_KEY_BYTES || reply.format === Format.Json) return false;
     keyspace.beginCommand();
+    if (keyspace.view.screensReads && !this.isServed(readsCopies, reply.format)) return false;
     const namespace = accounts.namespaces.current.find(this.keyBytes, this.keyStart, this.keyLength);
 
     reply.begin(batch.idOf(request));
@@ -53,6 +60,14 @@ export class Glance implements HashedKey {
     keyspace.counters.add(entry === NULL ? Counter.Misses : Counter.Hits);
     accounts.ledger.count(namespace.account, entry === NULL ? Figure.Misses : Figure.Hits);
     return true;
+  }
+
+  private isServed(readsCopies: boolean, format: Format): boolean {
+    const { view } = this.keyspace;
+    const slot = view.isClustered ? slotOf(this.keyBytes.buffer, this.keyStart, this.keyLength) : 0;
+    return (
+      view.refusalOf(slot, readsCopies ? Need.Copy : Need.Read, format) === undefined && this.standing.isWhole
+    );
   }
 
   private copy(entry: Ref, evictableBits: number, reply: ReplyWriter): boolean {

@@ -2,7 +2,6 @@ import type { Command } from '../commands/command.js';
 import { liveFormOf } from '../commands/live.js';
 import { COMMANDS } from '../commands/table.js';
 import { State } from '../keyspace/entry.js';
-import type { Keeper } from '../keyspace/keeper.js';
 import type { Alarm, LeaseNote } from '../keyspace/queues.js';
 import type { Survey } from '../persistence/directory.js';
 import { Batch, type PackedBatch } from '../protocol/batch.js';
@@ -10,8 +9,9 @@ import type { Format } from '../protocol/format.js';
 import { createWriters } from '../protocol/writers.js';
 import { Duty } from '../sync/lock-word.js';
 import { Contender } from '../sync/wakeups.js';
+import { copySlice, type CopyTask, purgeSlice, type PurgeTask } from './copy.js';
 import { Executor, lapOf, Outcome, type Requester } from './executor.js';
-import { Chore, type Job } from './job.js';
+import { Chore, finishJob, type Job } from './job.js';
 import { digestOf } from './live/query.js';
 import { recover, type Recovered } from './recovery.js';
 import { firstKeyOf, resolveCommand } from './resolve.js';
@@ -28,6 +28,7 @@ export type HeavyRequest =
       readonly request: PackedBatch;
       /** Becomes 1 if the caller goes. */
       readonly gone: Int32Array;
+      readonly readsCopies: boolean;
       readonly clientId: number;
       readonly clientName: string;
     }
@@ -43,6 +44,7 @@ export type HeavyRequest =
       readonly id: number;
       readonly steps: PackedBatch;
       readonly watches: readonly Watch[];
+      readonly readsCopies: boolean;
       readonly clientId: number;
       readonly clientName: string;
     };
@@ -57,7 +59,9 @@ export type Upkeep =
   /** A slice of the walk that saves the entries which no writer has. */
   | { readonly kind: 'snapshot'; readonly cursor: number }
   /** A slice of the walk that counts entries under a new registry. */
-  | { readonly kind: 'reattribute'; readonly cursor: number };
+  | { readonly kind: 'reattribute'; readonly cursor: number }
+  | CopyTask
+  | PurgeTask;
 
 export type HeavyTask = HeavyRequest | Upkeep;
 
@@ -74,12 +78,12 @@ export interface HeavyAnswer {
   readonly times: HeavyTimes | undefined;
   readonly leases: LeaseNote[];
   readonly alarms: Alarm[];
+  /** Where a walk is to go on, or 0. */
+  readonly cursor: number;
 }
 
 export interface HeavyResult extends HeavyAnswer {
   readonly parcels: Parcel[];
-  /** Where a walk is to go on, or 0. */
-  readonly cursor: number;
   readonly recovered?: Recovered;
 }
 
@@ -101,13 +105,13 @@ export class HeavyThread {
     const { heap, isolation, keyspace, mail, wakeups } = this.store;
     // First, since the task may be short of its memory.
     keyspace.backlog.free();
-    const records = keyspace.journal?.records;
+    const { records } = keyspace.recorder;
     this.executor.call.readTheClock = false;
     const { reply, times } = 'format' in task ? this.execute(task) : {};
     const leases = keyspace.queues.notes.splice(0);
     if (task.kind === 'compact') this.executor.room.compactor.advance();
     if (task.kind === 'serve') this.finish(new Chore(this.store, task.key, (slot) => keyspace.offer(slot)));
-    const cursor = task.kind === 'reattribute' || task.kind === 'snapshot' ? this[task.kind](task.cursor) : 0;
+    const cursor = 'cursor' in task ? this.walk(task) : 0;
     const recovered =
       task.kind === 'recover'
         ? recover(this.store, this.executor.room, task.survey, (job) => this.finish(job))
@@ -121,7 +125,7 @@ export class HeavyThread {
     return {
       reply,
       digest: task.kind === 'query' ? digestOf(reply as Uint8Array) : undefined,
-      wrote: keyspace.journal?.records !== records,
+      wrote: keyspace.recorder.records !== records,
       readTheClock: this.executor.call.readTheClock,
       times,
       leases,
@@ -130,6 +134,12 @@ export class HeavyThread {
       cursor,
       recovered,
     };
+  }
+
+  private walk(task: Extract<Upkeep, { cursor: number }>): number {
+    if (task.kind === 'copy') return copySlice(this.store, task, (job) => this.finish(job));
+    if (task.kind === 'purge') return purgeSlice(this.store, task, (job) => this.finish(job));
+    return this[task.kind](task.cursor);
   }
 
   private reattribute(cursor: number): number {
@@ -144,7 +154,7 @@ export class HeavyThread {
   }
 
   private snapshot(cursor: number): number {
-    const keeper = this.store.keyspace.journal?.keeper as Keeper;
+    const { keeper } = this.store.keyspace.recorder;
     // The wait is short, so that a slow disk does not keep this thread from its other tasks.
     const mayGoOn = (): boolean => keeper.pipe.awaitRoom(ROOM_WAIT_MS);
     if (cursor !== 0 && !mayGoOn()) return cursor;
@@ -170,15 +180,17 @@ export class HeavyThread {
     const attempt = (): Outcome =>
       task.kind !== 'transaction'
         ? this.attemptCommand(batch, task, contender)
-        : new TransactionRun(executor, batch, task.watches, reply, task.clientName).attempt(
-            task.id,
+        : new TransactionRun(executor, batch, task.watches, reply, {
             contender,
-          );
+            clientName: task.clientName,
+            gone: false,
+            readsCopies: task.readsCopies,
+          }).attempt(task.id, contender);
     const stopwatch = new HeavyStopwatch(contender);
     this.finish({
       contender,
       attempt() {
-        executor.disk?.beginTurn();
+        executor.beginTurn();
         const isTraced = store.timer.beginTurn();
         stopwatch.beginAttempt();
         const outcome = attempt();
@@ -203,21 +215,19 @@ export class HeavyThread {
     const command = task.kind === 'query' ? liveFormOf(resolved) : resolved;
     const requester: Requester =
       task.kind === 'query'
-        ? { contender, clientName: '', gone: false }
-        : { contender, clientName: task.clientName, gone: Atomics.load(task.gone, 0) !== 0 };
+        ? { contender, clientName: '', gone: false, readsCopies: true }
+        : {
+            contender,
+            clientName: task.clientName,
+            gone: Atomics.load(task.gone, 0) !== 0,
+            readsCopies: task.readsCopies,
+          };
     const key = command.keys.first === 1 ? batch.slice(firstKeyOf(batch, 0, command)) : undefined;
     const hash = key ? this.store.heap.hasher.hash(key.bytes, key.start, key.length) : 0;
     return this.executor.run(batch, 0, command, hash, this.writers[task.format], requester);
   }
 
   private finish(job: Job): void {
-    const { isolation, mail, seniority, wakeups } = this.store;
-    while (!job.attempt()) {
-      isolation.leave();
-      mail.ring();
-      job.contender.failures++;
-      wakeups.sleep(job.contender);
-      seniority.consider(job.contender);
-    }
+    finishJob(this.store, job);
   }
 }

@@ -27,13 +27,14 @@ export class Housekeeper {
     const { keyspace, isolation, thread, durability } = this.store;
     // Expiry and eviction are logged, and can wait for the disk.
     if (durability.loading || keyspace.journal?.pipe.hasRoom() === false) return false;
+    if (!keyspace.recorder.feed.pipe.hasRoom()) return false;
     if (keyspace.index.hasSparePages && isolation.enter(this.contender)) {
       keyspace.index.freeSparePages(() => isolation.seesOthersOutside());
     }
     if (this.sweeper.sweep()) return true;
     if (thread !== 0) return false;
     this.compact();
-    return this.room.trim();
+    return keyspace.view.isPrimary && this.room.trim();
   }
 
   stop(): void {

@@ -47,6 +47,7 @@ function passes(session: Session, filter: ConnectionFilter): boolean {
 function waitOf({ contender, hold, outbox }: Session): string {
   if (contender.failures > 0) {
     if (contender.event <= WakeEvent.Keyspace) return 'lock';
+    if (contender.event === WakeEvent.Standing) return 'cluster';
     return contender.event === WakeEvent.Disk ? 'disk' : 'mail';
   }
   if (hold === Hold.Heavy) return 'thread';

@@ -18,17 +18,32 @@ export function acquireForEngine(
 ): boolean {
   if (!isolation.enter(contender) || !locks.acquire(holderOf(thread, duty), contender, true)) return false;
   keyspace.accounts.client = undefined;
-  for (let i = 0; i < locks.count; i++) locks.slots[i].weigh();
+  for (let i = 0; i < locks.count; i++) {
+    locks.slots[i].reveal();
+    locks.slots[i].weigh();
+  }
   return true;
 }
 
-/** The same for recovery, where an absent key may be created. */
+/** The same for applying effects, where an absent key may be created. */
 export function acquireForWriting(
   { isolation, keyspace, locks, thread }: Store,
   contender: Contender,
+  duty = Duty.Recovery,
 ): boolean {
   keyspace.accounts.client = undefined;
-  return isolation.enter(contender) && locks.acquire(holderOf(thread, Duty.Recovery), contender, false);
+  return isolation.enter(contender) && locks.acquire(holderOf(thread, duty), contender, false);
+}
+
+/** Runs a job to its end, on a thread that may sleep. */
+export function finishJob({ isolation, mail, seniority, wakeups }: Store, job: Job): void {
+  while (!job.attempt()) {
+    isolation.leave();
+    mail.ring();
+    job.contender.failures++;
+    wakeups.sleep(job.contender);
+    seniority.consider(job.contender);
+  }
 }
 
 /** Does something small to one key under its lock. */

@@ -44,6 +44,11 @@ export class SessionLeases implements Holding {
     this.giveBack([...this.held.values()].filter(({ key }) => !rights.permits(['QACK', key, ''])));
   }
 
+  /** Gives back those on queues that are no longer this node's to write. */
+  giveUp(isLost: (key: string) => boolean): void {
+    this.giveBack([...this.held.values()].filter(({ key }) => isLost(key)));
+  }
+
   end(): void {
     const { session } = this;
     // What it sent before it left may acknowledge these. This is called again once that has run.

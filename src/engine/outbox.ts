@@ -23,6 +23,8 @@ export interface OutboxOwner {
   fellBehind(): void;
   /** `isHolding` has become false. */
   released(): void;
+  /** Whether replies to writes may leave now. If not, it closes the connection. */
+  mayAcknowledge(): boolean;
 }
 
 /** Told as output moves on, so that a request is timed until its reply leaves. */
@@ -62,6 +64,8 @@ export class Outbox implements Holder {
   unreadBytes = 0;
   readonly held: Held[] = [];
   private heldBytes = 0;
+  /** Some of what has yet to leave may be the reply to a write in a cluster. */
+  private acknowledges = false;
   /** What is waiting for the next `flush`. Most often that is one piece, which then touches no array. */
   private first: Uint8Array | undefined = undefined;
   private later: Uint8Array[] | undefined = undefined;
@@ -123,8 +127,25 @@ export class Outbox implements Holder {
   /** Sends at once, after anything that was posted, unless it must be held. */
   send(data: Uint8Array, format: Format, writes = NO_WRITES): void {
     if (this.heldOutput?.mustHold(this)) return this.post(Buffer.from(data), format, writes);
+    this.sendApart(data, format);
+  }
+
+  /** As a frame of its own, ahead of anything that is held. */
+  sendApart(data: Uint8Array, format: Format): void {
     this.flush();
     this.transmit(data, format);
+  }
+
+  /** Call before the reply is posted. */
+  expectAcknowledgment(): void {
+    if (!this.acknowledges) this.owner.posted();
+    this.acknowledges = true;
+  }
+
+  /** Between turns, when no reply is half made. */
+  flushAll(): void {
+    this.flush();
+    this.acknowledges &&= this.isHolding;
   }
 
   flush(): void {
@@ -155,6 +176,7 @@ export class Outbox implements Holder {
   }
 
   private transmit(data: Uint8Array, format: Format): void {
+    if (this.acknowledges && !this.owner.mayAcknowledge()) return;
     this.noteUnread(this.peer?.send(data, format) ?? 0);
   }
 }

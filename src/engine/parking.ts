@@ -51,7 +51,7 @@ export interface ParkingListener {
 }
 
 /** Node's timers go no further. */
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
+export const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 /** The parked calls that belong to one serving thread's connections. */
 export class Parking {

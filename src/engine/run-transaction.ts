@@ -8,7 +8,7 @@ import type { ReplyWriter } from '../protocol/reply-writer.js';
 import { holderOf } from '../sync/lock-word.js';
 import type { Contender } from '../sync/wakeups.js';
 import { Counter } from '../telemetry/counters.js';
-import { COST_PER_ARGUMENT, type Executor, Outcome } from './executor.js';
+import { COST_PER_ARGUMENT, type Executor, Outcome, type Requester } from './executor.js';
 import { resolveCommand } from './resolve.js';
 
 export interface Watch {
@@ -29,7 +29,7 @@ export class TransactionRun {
     private readonly steps: Batch,
     private readonly watches: readonly Watch[],
     private readonly reply: ReplyWriter,
-    private readonly clientName: string,
+    private readonly requester: Requester,
   ) {
     this.baseCost = (steps.argumentCount + watches.length) * COST_PER_ARGUMENT;
   }
@@ -64,12 +64,13 @@ export class TransactionRun {
     const watched = watches.map(({ key }) => locks.addText(key));
     if (!locks.acquire(holderOf(thread, EXEC.id), contender, false)) return Outcome.Blocked;
     try {
+      const writes = commands.some((command) => command.writes);
+      if (!keyspace.view.isPlain && !this.isAdmitted(writes)) return Outcome.Blocked;
       if (watched.some((slot, i) => keyspace.versionOf(slot) !== watches[i].version)) {
         this.reply.nullArray();
         return Outcome.Answered;
       }
       const { disk } = executor;
-      const writes = commands.some((command) => command.writes);
       const keepingCost = disk !== undefined && writes ? disk.costOfKeeping() : 0;
       let cost = this.baseCost + keepingCost;
       executor.admission.begin();
@@ -82,7 +83,7 @@ export class TransactionRun {
       if (!executor.affords(Scope.Keys, cost)) return Outcome.TooHeavy;
       if (disk?.admits(writes, keepingCost > 0, contender) === false) return Outcome.Blocked;
       executor.spent += cost;
-      keyspace.accounts.client = this.clientName;
+      keyspace.accounts.client = this.requester.clientName;
       this.admit();
       if (writes) disk?.keep();
       executor.overdrawing(() => this.runSteps());
@@ -90,6 +91,14 @@ export class TransactionRun {
     } finally {
       locks.release();
     }
+  }
+
+  private isAdmitted(writes: boolean): boolean {
+    const { commands, executor, requester, reply } = this;
+    const has = (scope: Scope): boolean => commands.some((command) => command.scope === scope);
+    const refusal = has(Scope.Alone) && executor.store.keyspace.view.refusalOfFlush();
+    if (refusal) throw refusal;
+    return executor.usher.admits(writes, writes || has(Scope.Broadcast), requester, reply.format);
   }
 
   /** Throws if the transaction is refused whole. */

@@ -1,9 +1,10 @@
+import type { MessagePort } from 'node:worker_threads';
 import type { Policy, Principal } from '../access/policy.js';
 import type { Credentials, Finding, Petition } from '../commands/caller.js';
 import { LetterKind } from '../memory/mail.js';
 import type { Ref } from '../memory/ref.js';
 import { flushOf } from '../persistence/posture.js';
-import type { CommandError } from '../protocol/errors.js';
+import { type CommandError, SHUTTING_DOWN } from '../protocol/errors.js';
 import { Audience } from '../pubsub/audience.js';
 import { Counter } from '../telemetry/counters.js';
 import { Alarms } from './alarms.js';
@@ -20,9 +21,10 @@ import type { Outbox, Peer } from './outbox.js';
 import { Parking } from './parking.js';
 import { PerStepDispatcher } from './per-step/dispatcher.js';
 import { Scheduler } from './scheduler.js';
-import { Hold, Session, SHUTTING_DOWN } from './session.js';
+import { Hold, Session } from './session.js';
 import type { Store } from './store.js';
 import { Stopwatch } from './timing/stopwatch.js';
+import { Vigils } from './vigils.js';
 import { type Parcel, WaiterService } from './waiter-service.js';
 import { Warden } from './warden.js';
 
@@ -34,6 +36,8 @@ export interface Courier {
   /** Calls `done` with what all threads found, or with nothing if the server is stopping. */
   inquire(inquiry: Inquiry, done: (found: Finding[] | undefined) => void): void;
   petition(petition: Petition, done: (failure: CommandError | undefined) => void): void;
+  /** The relay answers on the port. */
+  openStream(request: string, port: MessagePort): void;
   /** Logs a failure that the server outlives. */
   complain(what: string, error: Error): void;
 }
@@ -51,6 +55,7 @@ export class ServingThread {
   /** Undefined with timing off. */
   readonly stopwatch: Stopwatch | undefined;
   readonly parking: Parking;
+  readonly vigils: Vigils;
   readonly queries: Queries;
   readonly keyEvents: KeyEvents;
   /** Only under `flush always`. */
@@ -91,6 +96,7 @@ export class ServingThread {
       this,
     );
     this.parking = new Parking(store, this.scheduler, () => this.settleSoon());
+    this.vigils = new Vigils(store.progress, () => store.doorbells.ring(store.thread));
     this.queries = new Queries(this);
     this.keyEvents = new KeyEvents(this);
     this.waiters = new WaiterService(this.executor);
@@ -102,6 +108,7 @@ export class ServingThread {
     store.doorbells.listen(() => {
       this.stopwatch?.loop.noteWork();
       this.scheduler.wake();
+      this.vigils.check();
       this.queries.wake();
       this.keyEvents.wake();
       this.settle();
@@ -139,7 +146,7 @@ export class ServingThread {
     for (let key; (key = waiters.tooHeavy.pop()) !== undefined;)
       this.startHeavy({ kind: 'serve', key }, () => {});
     if (store.keyspace.garbage.length > 0) this.startHeavy({ kind: 'free' }, () => {});
-    if (store.keyspace.journal?.isUnrung) this.ringSoon();
+    if (store.keyspace.recorder.isUnrung) this.ringSoon();
     this.heldOutput?.releaseSafe();
     if (scheduler.hasDue) this.settleSoon();
   }
@@ -184,6 +191,7 @@ export class ServingThread {
       if (leases.length > 0) session.leases.note(leases);
       const writes =
         reply && wrote && writeId !== undefined ? [{ id: writeId, start: 0, end: reply.length }] : undefined;
+      if (writes) session.acknowledges();
       if (reply) session.outbox.send(reply, task.format, writes);
       this.stopwatch?.comeBack(session, times, reply !== undefined);
       done(reply !== undefined);
@@ -250,7 +258,7 @@ export class ServingThread {
 
   private readonly flush = (): void => {
     this.stopwatch?.recorder.beginFlush();
-    for (const outbox of this.unflushed.splice(0)) outbox.flush();
+    for (const outbox of this.unflushed.splice(0)) outbox.flushAll();
     this.stopwatch?.recorder.endFlush();
   };
 
@@ -260,7 +268,7 @@ export class ServingThread {
     this.ringIsQueued = true;
     setImmediate(() => {
       this.ringIsQueued = false;
-      this.store.keyspace.journal?.ring();
+      this.store.keyspace.recorder.ring();
     });
   }
 

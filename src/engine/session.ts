@@ -11,7 +11,7 @@ import type { Command } from '../commands/command.js';
 import { ALL_RIGHTS, type Rights } from '../commands/rights.js';
 import type { Batch } from '../protocol/batch.js';
 import type { CloseReason } from '../protocol/close-codes.js';
-import { CommandError } from '../protocol/errors.js';
+import { CommandError, SHUTTING_DOWN } from '../protocol/errors.js';
 import { Format, type RespFormat } from '../protocol/format.js';
 import {
   MAX_QUEUED_INPUT_BYTES,
@@ -36,6 +36,7 @@ import { Outbox, type OutboxOwner, type Peer } from './outbox.js';
 import type { ServingThread } from './serving-thread.js';
 import { SessionLockTrace } from './session-lock-trace.js';
 import { SessionParking } from './session-parking.js';
+import { SessionStream } from './session-stream.js';
 import { SessionTransaction } from './session-transaction.js';
 import { SessionSubscriptions } from './subscriptions.js';
 import type { ConnectionTimes } from './timing/connection-times.js';
@@ -60,7 +61,6 @@ const PAUSE_BYTES = 1024 * 1024;
 /** Some clients write a whole pipeline before they read any of its replies, and would never finish if paused. */
 const PAUSE_BEHIND_OUTPUT_BYTES = 64 * 1024 * 1024;
 
-export const SHUTTING_DOWN = new CommandError('SHUTDOWN', 'the server is stopping');
 export const CANCELLED = new CommandError('CANCELLED', 'the call was cancelled, and consumed nothing');
 
 /** One connection, whatever its transport. It lasts until every request that it sent has been dealt with. */
@@ -83,6 +83,7 @@ export class Session implements Job, Requester, Caller, OutboxOwner {
   readonly openedMs = performance.now();
   heardMs = this.openedMs;
   lastCommandId = -1;
+  readsCopies = false;
   /** It is closed once it is idle. */
   private closing = false;
   private hungUp = false;
@@ -129,6 +130,10 @@ export class Session implements Job, Requester, Caller, OutboxOwner {
 
   get lockTrace(): SessionLockTrace {
     return this.holdings.of(SessionLockTrace);
+  }
+
+  get stream(): SessionStream {
+    return this.holdings.of(SessionStream);
   }
 
   get clientName(): string {
@@ -303,6 +308,18 @@ export class Session implements Job, Requester, Caller, OutboxOwner {
 
   released(): void {
     this.retireIfDone();
+  }
+
+  acknowledges(): void {
+    if (this.thread.store.keyspace.view.isClustered) this.outbox.expectAcknowledgment();
+  }
+
+  mayAcknowledge(): boolean {
+    if (this.thread.store.standing.hasLease()) return true;
+    this.outbox.peer?.close('DEPOSED');
+    this.killed = true;
+    this.disconnected();
+    return false;
   }
 
   fellBehind(): void {

@@ -12,6 +12,8 @@ import { logsWrites } from '../persistence/posture.js';
 import { Broker, type BrokerMemory } from '../pubsub/broker.js';
 import { History, type HistoryMemory } from '../pubsub/history.js';
 import { Roster } from '../pubsub/roster.js';
+import { Progress, type ProgressMemory } from '../standing/progress.js';
+import { Standing, type StandingMemory } from '../standing/standing.js';
 import { Clock } from '../sync/clock.js';
 import { Doorbells } from '../sync/doorbells.js';
 import { Seniority } from '../sync/seniority.js';
@@ -53,10 +55,12 @@ export interface StoreMemory {
   readonly compaction: SharedArrayBuffer;
   readonly thresholds: SharedArrayBuffer;
   readonly durability: DurabilityMemory;
+  readonly standing: StandingMemory;
+  readonly progress: ProgressMemory;
   readonly lastConnectionId: BigInt64Array;
 }
 
-/** One thread's view of the store. Serving threads are numbered first, then heavy threads, then the main thread. */
+/** One thread's view of the store. Serving threads are numbered first, then heavy threads, the main thread and the follower. */
 export class Store implements Foundation, Services {
   readonly facts: ServerFacts;
   readonly heap: Heap;
@@ -83,15 +87,18 @@ export class Store implements Foundation, Services {
   readonly commands = COMMANDS;
   readonly thresholds: Thresholds;
   readonly durability: Durability;
+  readonly standing: Standing;
+  readonly progress: Progress;
   private readonly lastConnectionId: BigInt64Array;
 
   static allocate(facts: ServerFacts): StoreMemory {
     const { workers, heavyWorkers, maxMemory, whenFull } = facts.settings;
-    const threads = workers + heavyWorkers + 1;
+    const threads = workers + heavyWorkers + 2;
     const heapMemory = Heap.allocate(maxMemory);
     const heap = new Heap(heapMemory);
     const persists = facts.settings.persistence !== 'none';
-    const journal = persists ? Journal.allocate(threads, workers, logsWrites(facts.settings)) : undefined;
+    const logged = logsWrites(facts.settings) ? 'writes' : persists ? 'marks' : 'nothing';
+    const journal = Journal.allocate(threads, workers, logged);
     const memory = {
       facts,
       heap: heapMemory,
@@ -114,7 +121,9 @@ export class Store implements Foundation, Services {
       isolation: allocateIsolation(threads),
       compaction: Compaction.allocate(threads),
       thresholds: Thresholds.allocate(facts.settings),
-      durability: Durability.allocate(workers, persists),
+      durability: Durability.allocate(workers, persists || facts.settings.replicaOf !== undefined),
+      standing: Standing.allocate(),
+      progress: Progress.allocate(),
       lastConnectionId: new BigInt64Array(new SharedArrayBuffer(BigInt64Array.BYTES_PER_ELEMENT)),
     };
     heap.flush();
@@ -134,6 +143,8 @@ export class Store implements Foundation, Services {
     this.timings = new Timings(memory.timings, thread);
     this.slowLog = new SlowLog(memory.slowLog);
     this.doorbells = new Doorbells(memory.doorbells, thread);
+    this.standing = new Standing(memory.standing, this.facts.settings, this.facts.bootId);
+    this.progress = new Progress(memory.progress, this.doorbells, this.facts.settings.workers);
     this.wakeups = new Wakeups(memory.wakeups, thread, this.doorbells);
     this.seniority = new Seniority(memory.seniority, thread);
     this.holders = new Holders(

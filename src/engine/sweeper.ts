@@ -5,6 +5,8 @@ import { acquireForEngine } from './job.js';
 import type { Store } from './store.js';
 
 const SLICE_MS = 1;
+/** For a key that is not this node's to expire, and may become so. */
+const LOOK_AGAIN_MS = 1000;
 
 /** Frees the expired entries of some groups of keys, which nobody may ever touch again. */
 export class Sweeper {
@@ -24,6 +26,7 @@ export class Sweeper {
     const { keyspace, listing, isolation } = this.store;
     const stopAt = performance.now() + SLICE_MS;
     keyspace.beginCommand();
+    if (!keyspace.view.isPrimary) return false;
     const nowMs = keyspace.nowMs();
     do {
       const group = keyspace.hints.takeDue(this.next, this.end, nowMs);
@@ -44,7 +47,8 @@ export class Sweeper {
     const { locks, heap, keyspace } = this.store;
     locks.clear();
     locks.add(bytes, start, length, heap.hasher.hash(bytes, start, length));
-    if (acquireForEngine(this.store, this.contender, Duty.Expiry)) locks.release();
-    else keyspace.hints.note(group, 0);
+    if (!acquireForEngine(this.store, this.contender, Duty.Expiry)) return keyspace.hints.note(group, 0);
+    if (!keyspace.rules(locks.slots[0].key)) keyspace.hints.note(group, keyspace.nowMs() + LOOK_AGAIN_MS);
+    locks.release();
   }
 }

@@ -169,6 +169,7 @@ export class WaiterService {
   private write(command: Command, writer: number): void {
     const { executor } = this;
     executor.store.durability.checkWritable();
+    if (!executor.store.keyspace.view.isPlain) executor.usher.checkWrite(executor.call.reply.format);
     const { namespaces, writers } = executor.store.keyspace.accounts;
     const write = (): void => executor.write(command, writers.nameOf(writer), true);
     if (namespaces.current.evicts) executor.overdrawing(write);

@@ -3,6 +3,7 @@ import type { Slot } from '../keyspace/slot.js';
 import { keyOf } from '../memory/record.js';
 import type { Ref } from '../memory/ref.js';
 import { Batch } from '../protocol/batch.js';
+import type { Slice } from '../protocol/bytes.js';
 import { type Duty, Lock } from '../sync/lock-word.js';
 import { Contender } from '../sync/wakeups.js';
 import { acquireForEngine, type Job } from './job.js';
@@ -16,6 +17,8 @@ export interface Errand {
   readonly duty: Duty;
   /** Whether an unlocked entry, by its state word, needs a visit. */
   wants(state: number): boolean;
+  /** Whether it has any business with a key at all. */
+  readonly selects?: (key: Slice) => boolean;
   /** Called with the key locked. By then the entry may have changed or gone. */
   visit(slot: Slot): void;
   /** Asked now and then, outside the keyspace. False ends the slice. */
@@ -52,7 +55,9 @@ export function walkSlice(store: Store, from: number, errand: Errand, finish: (j
     do cursor = keyspace.index.scan(cursor, note);
     while (cursor !== 0 && ++buckets < BUCKETS_PER_VISIT);
     for (let i = 0; i < keys.argumentCount; i++) {
-      const { bytes, start, length } = keys.slice(i);
+      const key = keys.slice(i);
+      if (errand.selects?.(key) === false) continue;
+      const { bytes, start, length } = key;
       locks.clear();
       const slot = locks.add(bytes, start, length, heap.hasher.hash(bytes, start, length));
       finish(locking);

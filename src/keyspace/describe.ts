@@ -10,9 +10,13 @@ import type { Slot } from './slot.js';
 const STEPS_PER_IDLE_TIME = 16;
 const LONGEST_STEP_MS = 60_000;
 
+export function idleStepMs(idleMs: number): number {
+  return Math.min(Math.ceil(idleMs / STEPS_PER_IDLE_TIME), LONGEST_STEP_MS);
+}
+
 /** An idle deadline is recorded rounded up to a step, so only a use that takes it past one has anything to record. */
 export function coarseIdleDeadline(deadlineMs: number, idleMs: number): number {
-  const stepMs = Math.min(Math.ceil(idleMs / STEPS_PER_IDLE_TIME), LONGEST_STEP_MS);
+  const stepMs = idleStepMs(idleMs);
   return Math.ceil(deadlineMs / stepMs) * stepMs;
 }
 

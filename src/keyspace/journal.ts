@@ -1,22 +1,28 @@
 /**
- * Turns a command's changes into one record of effects, and sends it to the log before any lock is released.
+ * Turns a command's changes into one record of effects, and sends it to the log and to replicas before any lock is released.
  *
  * Mutators describe changes inside a value as they make them. Everything else is read off the slot as its step ends, and
  * a change that nobody described is logged as the whole value, so no handler can leave one out.
  */
+import { Feed, Sort } from '../effects/feed.js';
 import type { ValueEffects } from '../effects/format.js';
 import { PIECE_BYTES, Pipe, type PipeMemory } from '../effects/pipe.js';
 import { EffectWriter } from '../effects/writer.js';
+import type { Bytes, Slice } from '../protocol/bytes.js';
+import type { Standing } from '../standing/standing.js';
 import { Counter, type Counters } from '../telemetry/counters.js';
 import { coarseIdleDeadline, describeEntry, expiryOf } from './describe.js';
 import { Keeper, type KeeperMemory } from './keeper.js';
 import type { Slot } from './slot.js';
 
+/** Under `marks`, snapshots hold the data, and the log only what keeps their entries from idling out, and fencing marks. */
+export type Logged = 'nothing' | 'marks' | 'writes';
+
 export interface JournalMemory {
   readonly pipe: PipeMemory;
   readonly keeper: KeeperMemory;
-  /** Otherwise snapshots alone hold the data, and the log only what keeps their entries from idling out, and fencing marks. */
-  readonly logsWrites: boolean;
+  readonly feed: PipeMemory;
+  readonly logged: Logged;
   readonly servingThreads: number;
 }
 
@@ -32,26 +38,38 @@ export const LOG_RING_BYTES = 4 * 1024 * 1024;
 export class Journal {
   readonly pipe: Pipe;
   readonly keeper: Keeper;
+  readonly feed: Feed;
+  readonly persists: boolean;
+  /** Only where the log takes nothing else. */
+  readonly marks: EffectWriter | undefined;
+  /** Whether records go to the feed. It changes between commands. */
+  feeds = false;
   /** How many records this thread has sent. It wraps. */
   records = 0;
-  private logsWrites: boolean;
+  private readonly logsWrites: boolean;
+  private isMute = false;
   private readonly effects = new EffectWriter();
   private selected: Slot | undefined = undefined;
+  private isInRecord = false;
 
-  static allocate(threads: number, servingThreads: number, logsWrites: boolean): JournalMemory {
+  static allocate(threads: number, servingThreads: number, logged: Logged): JournalMemory {
     const pipe = Pipe.allocate(threads, LOG_RING_BYTES);
-    return { pipe, keeper: Keeper.allocate(threads), logsWrites, servingThreads };
+    return { pipe, keeper: Keeper.allocate(threads), feed: Feed.allocate(threads), logged, servingThreads };
   }
 
   constructor(
     memory: JournalMemory,
     thread: number,
     private readonly counters: Counters,
+    private readonly standing: Standing,
   ) {
     const mayWait = thread >= memory.servingThreads;
     this.pipe = new Pipe(memory.pipe, thread, mayWait);
     this.keeper = new Keeper(memory.keeper, thread, mayWait);
-    this.logsWrites = memory.logsWrites;
+    this.feed = new Feed(memory.feed, thread, !mayWait);
+    this.persists = memory.logged !== 'nothing';
+    this.logsWrites = memory.logged === 'writes';
+    this.marks = memory.logged === 'marks' ? new EffectWriter() : undefined;
   }
 
   /** Pass it to `rewind` if the step that starts now fails. */
@@ -65,15 +83,17 @@ export class Journal {
   }
 
   describe(slot: Slot): ValueEffects | undefined {
-    if (!this.logsWrites || slot.change & Change.Replaced) return undefined;
+    if (!this.describes || slot.change & Change.Replaced) return undefined;
     if (this.selected !== slot) this.effects.select(slot.key);
     this.selected = slot;
     slot.change |= Change.Described;
     return this.effects;
   }
 
+  /** A copy that is under way may have passed the target and not reached the source, so it needs the whole value. */
   moved(source: Slot, target: Slot): void {
-    if (!this.logsWrites) return;
+    if (!this.describes) return;
+    if (this.standing.isCopying) return void (target.change |= Change.Replaced);
     this.deselect().rename(source.key, target.key);
     target.change |= Change.Described;
   }
@@ -81,18 +101,21 @@ export class Journal {
   /** The slot's idle deadline has been set. It was `beforeMs`, or 0 if it had none. */
   keptAlive(slot: Slot, beforeMs: number, idleMs: number): void {
     const deadlineMs = coarseIdleDeadline(slot.deadlineMs as number, idleMs);
-    if (deadlineMs > coarseIdleDeadline(beforeMs, idleMs)) this.deselect().keepAlive(slot.key, deadlineMs);
+    if (this.isMute || deadlineMs <= coarseIdleDeadline(beforeMs, idleMs)) return;
+    if (this.describes) this.deselect().keepAlive(slot.key, deadlineMs);
+    this.marks?.keepAlive(slot.key, deadlineMs);
   }
 
   /** A fencing number has been issued. Its mark is logged even where writes are not: a snapshot is too seldom. */
   fenced(mark: number): void {
-    this.deselect().fence(mark);
+    if (this.describes) this.deselect().fence(mark);
+    this.marks?.fence(mark);
   }
 
   /** For a slot that a step has changed, once the step has succeeded. */
   record(slot: Slot): void {
     this.counters.add(Counter.Changes);
-    if (!this.logsWrites) return;
+    if (!this.describes) return;
     // Nothing so far can be taken back any more, so a long record need not gather in memory.
     if (this.effects.length > PIECE_BYTES) this.sendPiece();
     const { change } = slot;
@@ -104,29 +127,49 @@ export class Journal {
 
   /** `removeAll` deletes every key, which one effect stands for. */
   flushing(removeAll: () => void): void {
-    const { logsWrites } = this;
-    if (logsWrites) this.deselect().flush();
-    this.logsWrites = false;
-    removeAll();
-    this.logsWrites = logsWrites;
+    if (this.describes) this.deselect().flush();
+    this.muting(removeAll);
     this.keeper.send();
   }
 
-  /** Call with the command's locks still held, so that the log's order agrees with theirs. */
+  /** Describes nothing that `work` does. */
+  muting(work: () => void): void {
+    const { isMute } = this;
+    this.isMute = true;
+    try {
+      work();
+    } finally {
+      this.isMute = isMute;
+    }
+  }
+
+  /** Sends on another node's record, or a piece of one, which has been applied under the locks that are still held. */
+  forward({ bytes, start, length }: Slice, continued: boolean): void {
+    this.deliver(bytes, start, length, continued);
+  }
+
+  /** Call with the command's locks still held, so that the order of the records agrees with theirs. */
   commit(): void {
-    if (this.effects.length === 0 && !this.pipe.isInRecord) return;
-    this.pipe.send(this.deselect(), this.keeper.parity);
+    const { effects, marks } = this;
+    if (marks !== undefined && marks.length > 0) this.pipe.send(marks, this.keeper.parity);
+    if (effects.length === 0 && !this.isInRecord) return;
+    this.deselect().endRecord();
+    this.deliver(effects.bytes, 0, effects.length, false);
+    effects.clear();
     this.records = (this.records + 1) & 0x3fffffff;
   }
 
   get isUnrung(): boolean {
-    return this.pipe.unrung || this.keeper.pipe.unrung;
+    return this.pipe.unrung || this.keeper.pipe.unrung || this.feed.pipe.unrung;
   }
 
-  /** Wakes the threads that write the files. Called once a batch. */
+  /** Wakes the threads that take the records. Called once a batch. */
   ring(): void {
-    if (this.pipe.unrung) this.pipe.wakeReceiver();
-    if (this.keeper.pipe.unrung) this.keeper.pipe.wakeReceiver();
+    for (const pipe of [this.pipe, this.keeper.pipe, this.feed.pipe]) if (pipe.unrung) pipe.wakeReceiver();
+  }
+
+  private get describes(): boolean {
+    return (this.logsWrites || this.feeds) && !this.isMute;
   }
 
   private deselect(): EffectWriter {
@@ -134,5 +177,15 @@ export class Journal {
     return this.effects;
   }
 
-  private readonly sendPiece = (): void => this.pipe.sendPiece(this.deselect(), this.keeper.parity);
+  private deliver(bytes: Bytes, start: number, length: number, continued: boolean): void {
+    this.isInRecord = continued;
+    if (this.feeds) this.feed.pipe.deliver(bytes, start, length, Sort.Effects, continued);
+    if (this.logsWrites) this.pipe.deliver(bytes, start, length, this.keeper.parity, continued);
+  }
+
+  private readonly sendPiece = (): void => {
+    const effects = this.deselect();
+    this.deliver(effects.bytes, 0, effects.length, true);
+    effects.clear();
+  };
 }

@@ -3,6 +3,10 @@ import { HashIndex } from '../memory/hash-index.js';
 import type { Heap } from '../memory/heap.js';
 import { NULL, wordOf } from '../memory/ref.js';
 import { SideTable } from '../memory/side-table.js';
+import type { Slice } from '../protocol/bytes.js';
+import { slotOf } from '../protocol/slots.js';
+import type { Standing } from '../standing/standing.js';
+import type { View } from '../standing/view.js';
 import type { Clock } from '../sync/clock.js';
 import type { Doorbells } from '../sync/doorbells.js';
 import { Lock } from '../sync/lock-word.js';
@@ -36,7 +40,7 @@ export interface KeyspaceMemory {
   readonly listeners: ListenersMemory;
   readonly queues: QueuesMemory;
   readonly posture: Posture;
-  readonly journal: JournalMemory | undefined;
+  readonly journal: JournalMemory;
 }
 
 /** What the keyspace is built on, as one thread sees it. */
@@ -47,6 +51,7 @@ export interface Foundation {
   readonly counters: Counters;
   readonly wakeups: Wakeups;
   readonly doorbells: Doorbells;
+  readonly standing: Standing;
 }
 
 /** Freeing more elements than this for one command is left to the heavy pool. */
@@ -71,8 +76,11 @@ export class Keyspace {
   readonly listing: Listing;
   readonly listeners: Listeners;
   readonly queues: Queues;
-  /** Undefined without persistence, and while replaying. */
+  readonly recorder: Journal;
+  /** The recorder, while a disk or another node takes the records. Undefined while replaying. */
   journal: Journal | undefined;
+  /** The node's standing as of the running command. */
+  view: View;
   /** Keys that this thread owes to parked callers, as latin1 text. The engine serves them. */
   readonly ready: string[] = [];
   /** The engine has these freed. */
@@ -81,6 +89,7 @@ export class Keyspace {
   freeBudget = FREE_AT_ONCE;
 
   private readonly clock: Clock;
+  private readonly standing: Standing;
   private commandTimeMs = 0;
   private timeIsRead = false;
   private isReplaying = false;
@@ -91,7 +100,7 @@ export class Keyspace {
     servingThreads: number,
     heap: Heap,
     posture: Posture,
-    journal?: JournalMemory,
+    journal: JournalMemory,
   ): KeyspaceMemory {
     return {
       index: HashIndex.allocate(threads, heap, heap.data),
@@ -110,7 +119,7 @@ export class Keyspace {
 
   constructor(
     memory: KeyspaceMemory,
-    { thread, heap, clock, counters, wakeups, doorbells }: Foundation,
+    { thread, heap, clock, counters, wakeups, doorbells, standing }: Foundation,
     guardFor: (index: HashIndex) => EntryGuard,
   ) {
     this.heap = heap;
@@ -128,7 +137,10 @@ export class Keyspace {
     this.listing = new Listing(this);
     this.listeners = new Listeners(memory.listeners, thread, doorbells);
     this.queues = new Queues(memory.queues, this, thread);
-    this.journal = memory.journal && new Journal(memory.journal, thread, counters);
+    this.standing = standing;
+    this.view = standing.view;
+    this.recorder = new Journal(memory.journal, thread, counters, standing);
+    this.journal = this.recorder.persists ? this.recorder : undefined;
     this.lastVersion = thread;
   }
 
@@ -143,7 +155,25 @@ export class Keyspace {
     this.freeBudget = FREE_AT_ONCE;
     this.timeIsRead = this.isReplaying;
     this.accounts.namespaces.refresh();
-    this.journal?.keeper.readEpoch();
+    if (this.standing.refresh() !== this.view) this.adopt(this.standing.view);
+    if (this.recorder.persists) this.journal?.keeper.readEpoch();
+  }
+
+  /** Whether it is for this node to say when the key expires. */
+  rules({ bytes, start, length }: Slice): boolean {
+    const { view } = this;
+    return view.isClustered ? view.rules(slotOf(bytes.buffer, start, length)) : view.isPrimary;
+  }
+
+  /** For another node's effects, which go to the log as they came. Time stands at 0, as in `replaying`. */
+  applying(work: () => void): void {
+    this.commandTimeMs = 0;
+    this.isReplaying = this.timeIsRead = true;
+    try {
+      this.recorder.muting(work);
+    } finally {
+      this.isReplaying = this.timeIsRead = false;
+    }
   }
 
   /** Nothing is logged during `work`, and time stands at 0: a later effect may extend a deadline that has passed. */
@@ -174,7 +204,7 @@ export class Keyspace {
     const unlisted = state & ~(State.TypeMask << State.ListedTypeShift);
     slot.setState(unlisted | (type << State.ListedTypeShift));
     // A key that came and went within one transaction was never there for anyone else.
-    if (this.listeners.any && (slot.exists || listedTypeIn(state) !== ValueType.None))
+    if (this.listeners.any && (slot.exists || listedTypeIn(state) !== ValueType.None) && !this.isStray(slot))
       this.listeners.tell(slot.exists ? KeyEvent.Written : slot.ending, slot);
     const wasQueue = listedTypeIn(state) === ValueType.Queue;
     if (wasQueue || type === ValueType.Queue) this.queues.board.note(slot, wasQueue);
@@ -224,5 +254,17 @@ export class Keyspace {
     this.freeBudget -= slot.count;
     if (this.freeBudget < 0) this.garbage.push({ type, root });
     else freeCollection(this.heap, type, root);
+  }
+
+  /** It is on its way to or from another group, which is no change to it. */
+  private isStray({ keyBytes, keyStart, keyLength }: Slot): boolean {
+    return this.view.isClustered && !this.view.has(slotOf(keyBytes.buffer, keyStart, keyLength));
+  }
+
+  private adopt(view: View): void {
+    const { recorder } = this;
+    this.view = view;
+    recorder.feeds = view.isPrimary && view.charter.feeds;
+    if (!recorder.persists) this.journal = recorder.feeds ? recorder : undefined;
   }
 }

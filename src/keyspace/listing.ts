@@ -2,6 +2,7 @@ import { keyOf } from '../memory/record.js';
 import type { Ref } from '../memory/ref.js';
 import { Batch } from '../protocol/batch.js';
 import type { Slice } from '../protocol/bytes.js';
+import { slotOf } from '../protocol/slots.js';
 import { Lock } from '../sync/lock-word.js';
 import { ValueType } from '../values/cell.js';
 import { Entry, listedTypeIn, peekDeadline, typeIn } from './entry.js';
@@ -24,12 +25,15 @@ export class Listing {
   /** Visits the live keys of one bucket, and returns the next cursor. A whole scan visits no key twice. */
   scan(cursor: number, visit: (key: Slice, type: ValueType) => void): number {
     const { keys, types, keyspace } = this;
+    const { view } = keyspace;
     keys.clear();
     const next = keyspace.index.scan(cursor, this.collectIfLive);
     for (let i = 0; i < keys.argumentCount; i++) {
       const key = keys.slice(i);
       // A bucket that has been merged holds keys that the scan has passed.
-      if (!precedes(keyspace.heap.hasher.hash(key.bytes, key.start, key.length), cursor))
+      if (precedes(keyspace.heap.hasher.hash(key.bytes, key.start, key.length), cursor)) continue;
+      // A slot that is moving has keys in two groups.
+      if (!view.isClustered || view.has(slotOf(key.bytes.buffer, key.start, key.length)))
         visit(key, types[i]);
     }
     return next;

@@ -10,6 +10,7 @@ import { Contender, keyEvent } from '../sync/wakeups.js';
 import type { Contention } from '../telemetry/contention.js';
 import { Counter } from '../telemetry/counters.js';
 import type { Holders } from '../telemetry/holders.js';
+import { idleStepMs } from './describe.js';
 import { Entry, extensionBytesFor, type Lifetime, State } from './entry.js';
 import type { Keyspace } from './keyspace.js';
 import { noteReturn, noteWait } from './lock-waits.js';
@@ -121,8 +122,9 @@ export class LockSet {
     for (let i = 0; i < count; i++) {
       const slot = this.slots[i];
       this.keyspace.accounts.adopt(slot);
-      if (slot.has(State.Timed)) this.expireIfDue(slot);
+      const isHidden = slot.has(State.Timed) && this.expireIfDue(slot);
       if (!loneRead) slot.weigh();
+      if (isHidden) slot.hide();
     }
     return true;
   }
@@ -139,6 +141,7 @@ export class LockSet {
   /** Commits any change and unlocks. An entry that nobody needs any more leaves the index. */
   letGo(slot: Slot): void {
     if (slot.entry === NULL) return;
+    slot.reveal();
     if (slot.changed) this.keyspace.commit(slot);
     if (slot.weighed) this.keyspace.accounts.book(slot);
     if (slot.exists || slot.has(State.Awaited | State.Pinned))
@@ -239,16 +242,23 @@ export class LockSet {
     }
   }
 
-  private expireIfDue(slot: Slot): void {
+  /** Returns true, having changed nothing, for a key that is due and that another node may yet extend. */
+  private expireIfDue(slot: Slot): boolean {
     const { keyspace } = this;
-    if (slot.deadlineMs >= keyspace.nowMs()) return;
+    const nowMs = keyspace.nowMs();
+    // A replica has idle deadlines rounded up, so it goes by the earliest that the real one can be.
+    const marginMs = keyspace.view.isPrimary || nowMs === 0 ? 0 : idleStepMs(slot.lifetime.idleMs);
+    if (slot.deadlineMs >= nowMs + marginMs) return false;
+    if (!keyspace.rules(slot.key)) return true;
     slot.expire();
     slot.endStep(true, false);
     // Under `flush always`, an event is held back only for the records that are in the log already.
-    if (keyspace.listeners.any) keyspace.journal?.commit();
+    // In a cluster, each record must keep to one slot.
+    if (keyspace.listeners.any || keyspace.view.isClustered) keyspace.journal?.commit();
     keyspace.commit(slot);
     keyspace.accounts.book(slot);
     keyspace.accounts.ledger.count(slot.namespace.account, Figure.Expired);
     keyspace.counters.add(Counter.Expired);
+    return false;
   }
 }

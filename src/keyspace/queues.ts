@@ -71,9 +71,10 @@ export class Queues {
     return (this.lastLease += LEASE_STRIDE);
   }
 
-  /** For recovery, while no command runs. */
+  /** For the one thread that applies effects. */
   keepAbove(jobId: number): void {
-    if (jobId >= this.next[0]) this.next[0] = BigInt(jobId + LEAP);
+    const next = Number(Atomics.load(this.next, 0));
+    if (jobId >= next) Atomics.add(this.next, 0, BigInt(jobId + LEAP - next));
   }
 
   /** Whether a queue that is awaited has a job ready. If not, this sees to it that it is looked at when it may have. */

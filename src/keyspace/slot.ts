@@ -51,6 +51,8 @@ export class Slot extends StoredCell implements Cell {
   /** The most that a value that is rebuilt or moved in may take, for its namespace's quota. */
   allowanceBytes = Infinity;
   private leastExtensionBytes = 0;
+  /** The bits of the state that handlers go by. */
+  private visible = -1;
 
   constructor(
     private readonly keyspace: Keyspace,
@@ -62,7 +64,7 @@ export class Slot extends StoredCell implements Cell {
   }
 
   get type(): ValueType {
-    return typeIn(this.state);
+    return typeIn(this.state & this.visible);
   }
 
   get exists(): boolean {
@@ -247,12 +249,21 @@ export class Slot extends StoredCell implements Cell {
     if (this.remove()) this.ending = KeyEvent.Expired;
   }
 
+  /** Has a key that is past its deadline, and is another node's to remove, pass for absent. It must not be changed. */
+  hide(): void {
+    this.visible = ~(State.Type | State.Timed | State.Idle);
+  }
+
+  reveal(): void {
+    this.visible = -1;
+  }
+
   evict(): void {
     if (this.remove()) this.ending = KeyEvent.Evicted;
   }
 
   has(flag: State): boolean {
-    return (this.state & flag) !== 0;
+    return (this.state & this.visible & flag) !== 0;
   }
 
   setFlag(flag: State, on: boolean): void {
@@ -311,7 +322,7 @@ export class Slot extends StoredCell implements Cell {
       const isNew = listedTypeIn(state) === ValueType.None;
       if (!isNew || this.keyspace.ghost.recalls(this.hash)) this.setState(used(state));
     }
-    if (state & State.Idle) this.startLifetime(this.lifetime);
+    if (state & State.Idle && this.keyspace.view.isPrimary) this.startLifetime(this.lifetime);
   }
 
   private checkAllowance(sizeBytes: number): void {

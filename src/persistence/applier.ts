@@ -63,18 +63,19 @@ export class Applier implements Effects {
   private slot!: Slot;
   /** The key that a rename moves from. */
   private source: Slice | undefined = undefined;
+  private sourceSlot: Slot | undefined = undefined;
   private locked = false;
   /** A collection is created with its first element, since an empty one would not survive a wait for room. */
   private unborn: { expiry: Expiry; type: ValueType } | undefined = undefined;
 
-  constructor(private readonly host: ApplierHost) {}
+  constructor(protected readonly host: ApplierHost) {}
 
   /** Lets go of the selected key. Call it at the end of each run of effects, whose bytes the key is in. */
   release(): void {
     if (!this.locked) return;
-    const { locks } = this.host;
-    for (let i = 0; i < locks.count; i++) locks.slots[i].endStep(true, false);
-    locks.release();
+    this.slot.endStep(true, false);
+    this.sourceSlot?.endStep(true, false);
+    this.releaseLocks();
     this.locked = false;
   }
 
@@ -112,9 +113,9 @@ export class Applier implements Effects {
     this.select(target);
     this.source = source;
     this.withRoom((slot) => {
-      const { slots, count } = this.host.locks;
-      if (count < 2) throw new BadEffect('a key is renamed to itself');
-      if (slots[1].exists) slot.moveFrom(slots[1]);
+      const from = this.sourceSlot as Slot;
+      if (from === slot) throw new BadEffect('a key is renamed to itself');
+      if (from.exists) slot.moveFrom(from);
       else slot.remove();
     });
   }
@@ -220,8 +221,18 @@ export class Applier implements Effects {
     this.changeJob(id, dueMs, (queue, job) => queue.remove(job));
   }
 
+  protected clearLocks(): void {
+    this.host.locks.clear();
+  }
+
+  protected releaseLocks(): void {
+    this.host.locks.release();
+  }
+
   private changeJob(id: number, dueMs: number, work: (queue: Queue, job: Ref) => void): void {
     this.change(ValueType.Queue, (slot) => {
+      // A node that has been the primary may still have leases.
+      this.host.keyspace.queues.releaseLapsed(slot, Infinity, Infinity);
       const queue = new Queue(slot);
       const job = queue.findStored(id, dueMs);
       if (job === NULL) throw new BadEffect(`an effect names the job ${id}, which is not in its queue`);
@@ -267,10 +278,10 @@ export class Applier implements Effects {
 
   private lock(stringBytes = 0, lifetime = PERMANENT): void {
     if (this.locked) return;
-    this.host.locks.clear();
+    this.clearLocks();
     this.slot = this.add(this.key);
     this.host.locks.expectString(stringBytes, lifetime);
-    if (this.source) this.add(this.source);
+    this.sourceSlot = this.source && this.add(this.source);
     this.host.acquire();
     this.locked = true;
   }

@@ -48,6 +48,8 @@ export class LogWriter implements RecordSink {
   /** On a slow disk the next sync is due as each ends, so `catchUp` has to ask for a gap. */
   private wantsGap = false;
   private closed = false;
+  /** The contents are being replaced. As after a failure, the files stay as they are until a snapshot replaces them. */
+  private isSuspended = false;
 
   /** `announce` wakes whoever waits for room, for a sync, or to hear of a fault. */
   constructor(
@@ -82,7 +84,7 @@ export class LogWriter implements RecordSink {
   async rotate(epoch: number, parity: number): Promise<void> {
     await this.catchUp();
     const { file: old, durability } = this;
-    const healthy = !durability.has(Fault.Log);
+    const healthy = !durability.has(Fault.Log) && !this.isSuspended;
     const next = this.create(epoch, healthy);
     if (old && healthy) {
       this.guard(() => {
@@ -98,6 +100,19 @@ export class LogWriter implements RecordSink {
     durability.gauges[Gauge.SegmentBytes] = next.sizeBytes;
   }
 
+  /** Makes all that has been sent safe now, whatever `flush` says. */
+  async sync(): Promise<void> {
+    await this.catchUp();
+    if (this.file?.isTemporary === false) this.guard(() => this.file?.sync());
+  }
+
+  async suspend(): Promise<void> {
+    await this.catchUp();
+    if (!this.durability.has(Fault.Log) && !this.file?.isTemporary) this.guard(() => this.file?.vouch());
+    this.dropFile();
+    this.isSuspended = true;
+  }
+
   /** After a snapshot of the segment's epoch has been published. */
   async restore(): Promise<void> {
     this.durability.gauges[Gauge.SealedBytes] = 0;
@@ -108,6 +123,7 @@ export class LogWriter implements RecordSink {
       this.file.publish();
       this.markSafe(this.outlet.received, this.receivedAsOfMs);
       this.durability.clear(Fault.Log);
+      this.isSuspended = false;
     });
   }
 
@@ -184,6 +200,8 @@ export class LogWriter implements RecordSink {
   private secure(): void {
     const { file, durability, receivedAsOfMs } = this;
     const { received } = this.outlet;
+    // Nothing is served from the new contents until they are safe, so no output need wait for them.
+    if (this.isSuspended && !durability.has(Fault.Log)) return this.markSafe(received, receivedAsOfMs);
     if (!file || file.isTemporary || this.closed || this.syncing || received === durability.safeRecord)
       return;
     if (this.flush === 'everysec') return this.syncWhenDue(file);

@@ -35,8 +35,10 @@ export class SnapshotWriter implements RecordSink {
     this.file = FileWriter.create(this.disk, dir, epoch, lineage);
   }
 
-  /** Instead of the cut. */
-  abandon(): void {
+  /** Instead of the cut, or of `finish`. */
+  async abandon(): Promise<void> {
+    while (!this.outlet.drain(this)) await sleep(NAP_MS);
+    await this.syncing;
     this.file?.discard();
     this.file = undefined;
   }

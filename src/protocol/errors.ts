@@ -40,6 +40,8 @@ export class CommandError extends Error {
   }
 }
 
+export const SHUTTING_DOWN = new CommandError('SHUTDOWN', 'the server is stopping');
+
 export function pastLimit(what: string, actual: number, limit: number): CommandError {
   return new CommandError('LIMIT', `${what} is ${actual}, over the limit of ${limit}`);
 }

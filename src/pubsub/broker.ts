@@ -4,6 +4,7 @@
  *
  *   record:  0 subscriptions in all;  tail: for each serving thread, its own
  */
+import type { Feed } from '../effects/feed.js';
 import type { Heap } from '../memory/heap.js';
 import { LetterKind, type Mail } from '../memory/mail.js';
 import { keyOf } from '../memory/record.js';
@@ -87,7 +88,7 @@ export class Broker {
   }
 
   /** Returns the number of subscriptions that the message goes to. If it throws, nothing was sent or kept. */
-  publish(topic: Exclude<Topic, Topic.Pattern>, channel: Slice, payload: Slice): number {
+  publish(topic: Exclude<Topic, Topic.Pattern>, channel: Slice, payload: Slice, feed?: Feed): number {
     const { mail, control, history } = this;
     const rule = topic === Topic.Channel ? history.ruleFor(channel) : NO_RULE;
     const isKept = rule !== NO_RULE;
@@ -104,6 +105,7 @@ export class Broker {
 
     let records = topic === Topic.Channel ? this.patternsMatching(channel) : [];
     acquireLatch(control, LATCH);
+    feed?.pipe.reserve();
     if (isKept) {
       const kept = history.append(rule, channel, key.hash | 0, payload);
       body.bytes.view.setInt32(body.start + length + Stamp.Era, history.eraOf(kept), true);
@@ -118,6 +120,7 @@ export class Broker {
       if (records.some((record) => this.adjust(record, thread, 0) > 0)) mail.send(letter, thread);
     }
     releaseLatch(control, LATCH);
+    feed?.broadcast(topic, channel, payload);
     mail.finish(letter);
     return receivers;
   }

@@ -70,6 +70,8 @@ const enum Word {
 }
 
 const ERA_COUNTERS = 65_536;
+/** After the counters: how often broadcasts may have passed this node by. */
+const BREAKS = ERA_COUNTERS;
 /** When memory is short, quiet channels are forgotten first if they have more than this share of it. */
 const QUIET_SHARE = 1 / 4;
 /** One message cannot push out more of the others than this. */
@@ -92,7 +94,7 @@ export class History {
   static allocate({ channelHistory, historyMemory }: Settings): HistoryMemory {
     const leastBytes = 64 * 1024;
     const cells = Cells.allocate(channelHistory.length > 0 ? historyMemory : leastBytes);
-    return { cells, eras: sharedWords(ERA_COUNTERS) };
+    return { cells, eras: sharedWords(ERA_COUNTERS + 1) };
   }
 
   constructor(
@@ -135,7 +137,12 @@ export class History {
   }
 
   epochOf(era: number): string {
-    return this.bootId + (era >>> 0).toString(36);
+    return this.bootId + ((era + Math.imul(this.eras[BREAKS], 0x9e3779b1)) >>> 0).toString(36);
+  }
+
+  /** Gives every channel a new epoch, so that no earlier position passes for one with nothing missed. Needs no latch. */
+  noteBreak(): void {
+    Atomics.add(this.eras, BREAKS, 1);
   }
 
   /** Keeps a message whose size has been checked, and returns its channel for `eraOf` and `latestOf`. */

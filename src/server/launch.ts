@@ -16,6 +16,9 @@ import { type Acceptor, listen } from './listen.js';
 import { memoryLimitBytes } from './memory-limit.js';
 import { claimDirectory, Persister } from './persister.js';
 import { Registrar } from './registrar.js';
+import { Context } from './replication/context.js';
+import { Crew } from './replication/crew.js';
+import { Replicator } from './replication/replicator.js';
 import { openRespPort } from './resp-port.js';
 import { Workers } from './workers.js';
 
@@ -122,7 +125,7 @@ export async function launch(
   const registrar: Registrar = new Registrar(settings.namespaces, store.keyspace.accounts, log, (task) =>
     workers.runTask(task),
   );
-  const grants: Record<Petition, () => Promise<void> | void> = {
+  const grants: Record<Petition & string, () => Promise<void> | void> = {
     'reload namespaces': () => registrar.reload(),
     'take a snapshot': () => persister?.save(),
     'start a snapshot': () => persister?.startSaving(),
@@ -134,23 +137,34 @@ export async function launch(
     await registrar.stop();
     throw error;
   }
-  const workers: Workers = new Workers(memory, async (petition) => grants[petition](), doorkeeper, log);
+  const workers: Workers = new Workers(
+    memory,
+    async (petition) =>
+      typeof petition === 'string' ? grants[petition]() : replicator.replicaOf(petition.replicaOf),
+    (request, port) => replicator.openStream(request, port),
+    doorkeeper,
+    log,
+  );
   const persister = claim && new Persister(claim, memory, store, workers, log, faults);
+  const crew = new Crew(memory, workers.fail);
+  const replicator: Replicator = new Replicator(new Context(store, crew, workers, persister, log));
   const unlessFailed = <Result>(work: Result): Promise<Awaited<Result>> =>
     Promise.race([workers.failed, work]);
   const finish = async (): Promise<void> => {
     try {
       await persister?.finish();
     } finally {
-      await workers.destroy();
+      await Promise.all([workers.destroy(), crew.destroy()]);
     }
   };
   const stop = async (): Promise<void> => {
     try {
+      await unlessFailed(replicator.stop());
       await unlessFailed(registrar.stop());
       await workers.stopServing();
       await unlessFailed(finish());
     } catch (error) {
+      replicator.renew(0);
       await persister?.halt();
       throw error;
     } finally {
@@ -158,10 +172,15 @@ export async function launch(
     }
   };
 
+  const host = isIPv6(settings.host) ? `[${settings.host}]` : settings.host;
+  const urlOf = (port: number): string => `${settings.tlsCert ? 'wss' : 'ws'}://${host}:${port}`;
   let ports;
   try {
     ports = await openPorts(settings, workers);
     await unlessFailed(persister?.recover());
+    const announced = settings.announce ?? urlOf(ports.port);
+    await unlessFailed(replicator.start(announced));
+    store.durability.finishLoading();
   } catch (error) {
     ports?.app.close();
     await stop();
@@ -179,8 +198,7 @@ export async function launch(
     askToStop();
     return closed;
   };
-  const host = isIPv6(settings.host) ? `[${settings.host}]` : settings.host;
-  const url = `${settings.tlsCert ? 'wss' : 'ws'}://${host}:${port}`;
+  const url = urlOf(port);
   const reloadAccess = (): void => workers.reloadAccess();
   return { url, port, respPort, close, closed, memory, registrar, doorkeeper, reloadAccess, warnings };
 }

@@ -4,6 +4,7 @@ import type { Policy, Principal } from '../access/policy.js';
 import type { Credentials, Finding, Petition } from '../commands/caller.js';
 import type { HeavyAnswer, HeavyTask } from '../engine/heavy-thread.js';
 import type { Inquiry } from '../engine/inquiry.js';
+import type { Relocation } from '../engine/relocation.js';
 import type { StoreMemory } from '../engine/store.js';
 import type { Parcel } from '../engine/waiter-service.js';
 import type { ErrorCode } from '../protocol/errors.js';
@@ -36,6 +37,7 @@ export type ToMain =
       readonly credentials: Credentials;
       readonly remote: string;
     }
+  | { readonly kind: 'stream'; readonly request: string; readonly port: MessagePort }
   | { readonly kind: 'heavy'; readonly number: number; readonly task: HeavyTask }
   | { readonly kind: 'parcel'; readonly parcel: Parcel };
 
@@ -46,6 +48,7 @@ export type ToWorker =
   | { readonly kind: 'findings'; readonly number: number; readonly found: Finding[] | undefined }
   | { readonly kind: 'ruling'; readonly number: number; readonly failure?: [ErrorCode, string] }
   | { readonly kind: 'identity'; readonly number: number; readonly outcome: Principal | [ErrorCode, string] }
+  | { readonly kind: 'relocation'; readonly relocation: Relocation }
   | { readonly kind: 'policy'; readonly policy: Policy }
   | { readonly kind: 'listen'; readonly descriptor: number }
   | { readonly kind: 'stop' };

@@ -11,8 +11,10 @@ import { Disk, type Faults } from '../persistence/disk.js';
 import { Fault, Gauge, steadyNowMs } from '../persistence/durability.js';
 import { FIRST_EPOCH, type History } from '../persistence/history.js';
 import { LINEAGE_BYTES } from '../persistence/layout.js';
-import { takesSnapshots } from '../persistence/posture.js';
+import { forgetLineage, readLineage, writeLineage } from '../persistence/lineage.js';
+import { logsWrites, takesSnapshots } from '../persistence/posture.js';
 import { CommandError } from '../protocol/errors.js';
+import { Wholeness } from '../standing/standing.js';
 import { Counter } from '../telemetry/counters.js';
 import { DiskError, DiskPool } from './disk-pool.js';
 import { type Crew, type Place, Snapshotter } from './snapshotter.js';
@@ -64,6 +66,8 @@ function claim(dir: string): Claim {
 export class Persister {
   /** What recovery found that the operator should know. Each has been logged. */
   readonly warnings: string[] = [];
+  /** The files are of other contents than the memory, and stay so until `adoptCopy`. */
+  isSuspended = false;
   private hired: Crew | undefined = undefined;
   private snapshotter: Snapshotter | undefined = undefined;
 
@@ -86,7 +90,7 @@ export class Persister {
     });
   }
 
-  /** Commands are served once it has resolved. */
+  /** The caller then ends the store's loading. */
   async recover(): Promise<void> {
     const { store, log } = this;
     const { counters, durability } = store;
@@ -108,7 +112,7 @@ export class Persister {
         : error;
     }
     durability.gauges[Gauge.LogSafeAsOfMs] = durability.gauges[Gauge.SnapshotSafeAsOfMs] = steadyNowMs();
-    durability.finishLoading();
+    if (counters.total(Counter.Keys) === 0) forgetLineage(dir);
     const tookMs = Math.round(steadyNowMs() - startMs);
     log.info(
       { dir, keys: counters.total(Counter.Keys), bytes: durability.gauges[Gauge.BytesToLoad], tookMs },
@@ -129,6 +133,49 @@ export class Persister {
 
   startSaving(): void {
     void this.snapshotter?.take('asked for');
+  }
+
+  /** Of the data that was loaded. */
+  storedLineage(): string | undefined {
+    return readLineage(this.claim.survey.dir);
+  }
+
+  keepLineage(lineage: string): void {
+    try {
+      if (this.storedLineage() !== lineage) writeLineage(this.claim.survey.dir, lineage);
+    } catch (error) {
+      this.log.warn({ cause: (error as Error).message }, 'could not write the lineage file');
+    }
+  }
+
+  /** For a store that is torn, before a copy is loaded into it. */
+  async suspend(): Promise<void> {
+    this.isSuspended = true;
+    await this.snapshotter?.settled();
+    await this.crew.logWriter.call('suspend');
+  }
+
+  /** Replaces the files with the copy. If that fails, it is a failure of the log, which later snapshots try to mend. */
+  async adoptCopy(lineage: string): Promise<void> {
+    const { durability, standing } = this.store;
+    try {
+      await this.snapshotter?.take('to keep the copy');
+    } catch (error) {
+      if (!(error instanceof DiskError)) throw error;
+      if (standing.wholeness === Wholeness.Torn) return;
+      durability.fail(Fault.Log, `the copy could not be saved: ${error.message}`);
+    }
+    this.isSuspended = false;
+    this.keepLineage(lineage);
+  }
+
+  /** Resolves once the log has all changes so far. If `wholly`, they are then as safe as any. Rejects if the disk has failed. */
+  async makeDurable(wholly: boolean): Promise<void> {
+    const { durability, facts } = this.store;
+    if (wholly && (!logsWrites(facts.settings) || facts.settings.flush === 'os'))
+      await this.snapshotter?.take('to keep imported slots');
+    await this.crew.logWriter.call('sync');
+    durability.checkWritable();
   }
 
   /** Once no command runs any more, and while the heavy pool still does. Rejects if some write is not safe. */

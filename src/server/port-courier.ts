@@ -45,6 +45,10 @@ export class PortCourier implements Courier {
     this.post({ kind: 'credentials', number, credentials, remote });
   }
 
+  openStream(request: string, port: MessagePort): void {
+    this.port.postMessage({ kind: 'stream', request, port } satisfies ToMain, [port]);
+  }
+
   complain(what: string, error: Error): void {
     this.post({ kind: 'complaint', what, error });
   }

@@ -2,10 +2,9 @@ import type { Logger } from 'pino';
 import { readRegistry, type Registry } from '../config/registry.js';
 import { SettingsError } from '../config/settings.js';
 import type { HeavyResult, HeavyTask } from '../engine/heavy-thread.js';
-import { SHUTTING_DOWN } from '../engine/session.js';
 import type { Accounts } from '../keyspace/namespaces/accounts.js';
 import { writersOf } from '../keyspace/namespaces/report.js';
-import { CommandError } from '../protocol/errors.js';
+import { CommandError, SHUTTING_DOWN } from '../protocol/errors.js';
 
 const WARN_EVERY_MS = 10_000;
 

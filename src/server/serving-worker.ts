@@ -1,5 +1,6 @@
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import { answerInquiry } from '../engine/inquiry.js';
+import { relocate } from '../engine/relocation.js';
 import { ServingThread } from '../engine/serving-thread.js';
 import { Store } from '../engine/store.js';
 import { sharedWords } from '../sync/latch.js';
@@ -61,7 +62,10 @@ export async function serveUntilStopped({
       else if (message.kind === 'findings') courier.finish(message.number, message.found);
       else if (message.kind === 'ruling') courier.finish(message.number, message.failure);
       else if (message.kind === 'identity') courier.finish(message.number, message.outcome);
-      else if (message.kind === 'policy') thread.warden?.adopt(message.policy);
+      else if (message.kind === 'relocation') {
+        relocate(thread, message.relocation);
+        courier.post({ kind: 'findings', found: [] });
+      } else if (message.kind === 'policy') thread.warden?.adopt(message.policy);
       else if (message.kind === 'listen') listen(message.descriptor);
       else stop();
     });

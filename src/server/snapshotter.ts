@@ -1,12 +1,12 @@
 /** The main thread's part in snapshots: when to take one, and the order of its steps. One runs at a time. */
 import type { Logger } from 'pino';
 import type { Store } from '../engine/store.js';
-import type { Journal } from '../keyspace/journal.js';
 import { Fault, Gauge, steadyNowMs } from '../persistence/durability.js';
 import type { LogWriter } from '../persistence/log-writer.js';
 import { restsOnSnapshots, snapshotIntervalMs, takesSnapshots } from '../persistence/posture.js';
 import type { SnapshotWriter } from '../persistence/snapshot-writer.js';
 import { changesSinceSnapshot, logBytes } from '../persistence/status.js';
+import { Wholeness } from '../standing/standing.js';
 import { Counter } from '../telemetry/counters.js';
 import { DiskError, type DiskPool } from './disk-pool.js';
 import type { Workers } from './workers.js';
@@ -22,6 +22,9 @@ export interface Place {
   readonly lineage: string;
   readonly epoch: number;
 }
+
+/** It is no failure of the disk's. */
+const TORN = new DiskError('this replica has only part of a copy');
 
 const TICK_MS = 100;
 /** The wait after a snapshot that failed, which doubles with each failure in a row. */
@@ -64,10 +67,19 @@ export class Snapshotter {
     return (this.next = next);
   }
 
+  /** Resolves once those that have been asked for have ended. */
+  async settled(): Promise<void> {
+    await this.latest;
+  }
+
   /** It starts none of its own after this. Resolves once none is under way. */
   async stop(): Promise<void> {
     clearInterval(this.timer);
     await this.latest;
+  }
+
+  private get isTorn(): boolean {
+    return this.store.standing.wholeness === Wholeness.Torn;
   }
 
   private tick(): void {
@@ -76,7 +88,8 @@ export class Snapshotter {
     const nowMs = steadyNowMs();
     if (changesSinceSnapshot(store) === 0) durability.gauges[Gauge.SnapshotSafeAsOfMs] = nowMs;
     this.reportRefusal();
-    const reason = durability.snapshotting || nowMs < this.retryAtMs ? undefined : this.reasonDue(nowMs);
+    const reason =
+      durability.snapshotting || nowMs < this.retryAtMs || this.isTorn ? undefined : this.reasonDue(nowMs);
     if (reason) void this.take(reason);
   }
 
@@ -106,7 +119,7 @@ export class Snapshotter {
     try {
       await this.write();
     } catch (error) {
-      if (!(error instanceof DiskError)) throw error;
+      if (!(error instanceof DiskError) || error === TORN) throw error;
       this.log.error({ reason, cause: error.message }, 'a snapshot failed');
       gauges[Gauge.LastSnapshotFailed] = 1;
       gauges[Gauge.FailedSnapshots]++;
@@ -138,7 +151,8 @@ export class Snapshotter {
     const { workers, logWriter, snapshotWriter } = this.crew;
     const { dir, lineage } = this.place;
     const { keyspace, counters, durability } = this.store;
-    const { keeper } = keyspace.journal as Journal;
+    const { keeper } = keyspace.recorder;
+    if (this.isTorn) throw TORN;
     await snapshotWriter.call('open', dir, this.epoch + 1, lineage);
     await logWriter.call('rotate', this.epoch + 1, keeper.readEpoch()).catch(async (error) => {
       await snapshotWriter.call('abandon');
@@ -152,6 +166,10 @@ export class Snapshotter {
     let cursor = 0;
     do ({ cursor } = await workers.runTask({ kind: 'snapshot', cursor }));
     while (cursor !== 0);
+    if (this.isTorn) {
+      await snapshotWriter.call('abandon');
+      throw TORN;
+    }
 
     durability.gauges[Gauge.SnapshotBytes] = await snapshotWriter.call('finish');
     durability.gauges[Gauge.SnapshotSafeAsOfMs] = this.lastCutMs;

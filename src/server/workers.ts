@@ -5,6 +5,7 @@ import { Piscina } from 'piscina';
 import type { Finding, Petition } from '../commands/caller.js';
 import type { HeavyResult, HeavyTask } from '../engine/heavy-thread.js';
 import type { Inquiry } from '../engine/inquiry.js';
+import type { Relocation } from '../engine/relocation.js';
 import type { StoreMemory } from '../engine/store.js';
 import type { Parcel } from '../engine/waiter-service.js';
 import { CommandError } from '../protocol/errors.js';
@@ -63,6 +64,7 @@ export class Workers {
   constructor(
     memory: StoreMemory,
     private readonly grant: (petition: Petition) => Promise<void>,
+    private readonly openStream: (request: string, port: MessagePort) => void,
     private readonly doorkeeper: Doorkeeper | undefined,
     private readonly log: Logger,
   ) {
@@ -113,6 +115,11 @@ export class Workers {
     for (let thread = 0; thread < this.ports.length; thread++) this.post(thread, { kind: 'policy', policy });
   }
 
+  /** Resolves once every worker has let go of what is no longer this node's. */
+  async relocate(relocation: Relocation = {}): Promise<void> {
+    if (!this.stopping) await this.askAll({ kind: 'relocation', relocation });
+  }
+
   /** Resolves once no command runs any more. */
   async stopServing(): Promise<void> {
     this.stopping = true;
@@ -141,6 +148,7 @@ export class Workers {
         if (message.kind === 'ready') resolve(message.app);
         else if (message.kind === 'died') this.fail(message.error);
         else if (message.kind === 'complaint') this.log.error({ err: message.error, thread }, message.what);
+        else if (message.kind === 'stream') this.openStream(message.request, message.port);
         else if (message.kind === 'parcel') this.forward(message.parcel);
         else if (message.kind === 'inquiry') void this.inquire(thread, message.number, message.inquiry);
         else if (message.kind === 'findings') this.inquirers[thread].shift()?.(message.found);
@@ -154,10 +162,10 @@ export class Workers {
   }
 
   private async runHeavy(thread: number, number: number, task: HeavyTask): Promise<void> {
-    const { reply, digest, wrote, readTheClock, times, leases, alarms } = await this.runTask(task);
+    const { reply, digest, wrote, readTheClock, times, leases, alarms, cursor } = await this.runTask(task);
     this.post(
       thread,
-      { kind: 'done', number, answer: { reply, digest, wrote, readTheClock, times, leases, alarms } },
+      { kind: 'done', number, answer: { reply, digest, wrote, readTheClock, times, leases, alarms, cursor } },
       transferablesOf(reply),
     );
   }
@@ -188,11 +196,15 @@ export class Workers {
   private async inquire(asker: number, number: number, inquiry: Inquiry): Promise<void> {
     // A worker that has been told to stop may never answer.
     if (this.stopping) return this.post(asker, { kind: 'findings', number, found: undefined });
+    this.post(asker, { kind: 'findings', number, found: await this.askAll({ kind: 'inquiry', inquiry }) });
+  }
+
+  private async askAll(message: ToWorker): Promise<Finding[]> {
     const answers = this.inquirers.map((waiting, thread) => {
-      this.post(thread, { kind: 'inquiry', inquiry });
+      this.post(thread, message);
       return new Promise<Finding[]>((resolve) => waiting.push(resolve));
     });
-    this.post(asker, { kind: 'findings', number, found: (await Promise.all(answers)).flat() });
+    return (await Promise.all(answers)).flat();
   }
 
   private forward(parcel: Parcel): void {

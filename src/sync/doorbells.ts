@@ -1,5 +1,8 @@
 import { LINE_WORDS, sharedWords } from './latch.js';
 
+/** For a thread that only rings others, and is never rung. */
+export const NO_THREAD = -1;
+
 /** One word for each thread, set when someone has left it work. Rings that come before it looks are one ring. */
 export class Doorbells {
   private readonly words: Int32Array;

@@ -34,6 +34,7 @@ export const enum Duty {
   Snapshot,
   Namespaces,
   Recovery,
+  Replication,
 }
 
 /** The command or Duty that a lock word is held for, or kept for. */

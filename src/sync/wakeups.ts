@@ -9,6 +9,8 @@ export const enum WakeEvent {
   MailRoom = KEY_EVENTS + 1,
   /** The log or a snapshot has more room, more is synced, or the disk has failed. */
   Disk = KEY_EVENTS + 2,
+  /** The node's role or slots have changed, or the feed has more room. */
+  Standing = KEY_EVENTS + 3,
 }
 const EVENTS = KEY_EVENTS + LINE_WORDS;
 

@@ -21,6 +21,11 @@ export class Tally {
     this.own[cell] += amount;
   }
 
+  /** What this thread has added. */
+  share(cell: number): number {
+    return this.own[cell];
+  }
+
   /** Exact when no thread is counting. Otherwise rows are read at different moments. */
   total(cell: number): number {
     let sum = 0;

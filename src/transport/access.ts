@@ -23,7 +23,11 @@ export function whyRefused(settings: Settings, origin: string, host: string): st
   if (settings.tlsCert !== undefined) return undefined;
   const name = hostnameOf(`http://${host}`) ?? '';
   const known =
-    name === 'localhost' || isIP(name) !== 0 || name === settings.host || allowHost.includes(name);
+    name === 'localhost' ||
+    isIP(name) !== 0 ||
+    name === settings.host ||
+    name === hostnameOf(settings.announce ?? '') ||
+    allowHost.includes(name);
   return known
     ? undefined
     : 'This server does not answer to this Host. The setting allow-host lists its names.';

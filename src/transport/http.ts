@@ -113,7 +113,11 @@ export function serveHttp(app: App, thread: ServingThread): void {
 
   app.get(
     '/healthz',
-    guarded((response) => respond(response, '200 OK', 'ok\n'), true),
+    guarded((response) => {
+      if (thread.store.standing.isWhole) respond(response, '200 OK', 'ok\n');
+      else
+        respond(response, '503 Service Unavailable', 'This replica has no whole copy of its primary yet.\n');
+    }, true),
   );
   app.get('/metrics', guarded(restricted(thread, 'INFO', sendMetrics)));
   for (const [path, handler] of consoleRoutes(thread)) app.get(path, guarded(handler));

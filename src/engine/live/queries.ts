@@ -100,6 +100,11 @@ export class Queries {
     if (this.thread.store.keyspace.listeners.marks.hasMarks) this.passSoon();
   }
 
+  /** The node's slots have changed, or it has a whole copy again. */
+  outdateAll(): void {
+    for (const query of this.bySignature.values()) this.outdate(query);
+  }
+
   private follow(query: Query, change: 1 | -1): void {
     for (const group of query.hashes.map(groupOf)) {
       this.thread.store.keyspace.listeners.followGroup(group, change);

@@ -38,6 +38,7 @@ export function digestOf(reply: Uint8Array): string {
 export class Query implements Requester {
   readonly contender = new Contender();
   readonly gone = false;
+  readonly readsCopies = true;
   readonly clientName = '';
   readonly watchers = new Set<Watcher>();
   runs = 0;

@@ -48,7 +48,7 @@ export class QueryRunner {
     const { request, command, hashes } = query;
     const reply = this.writers[request.format];
     query.runs++;
-    executor.disk?.beginTurn();
+    executor.beginTurn();
     executor.call.readTheClock = false;
     const outcome = executor.run(request, 0, command, hashes[0] ?? 0, reply, query);
     store.isolation.leave();

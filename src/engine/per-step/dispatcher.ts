@@ -65,14 +65,14 @@ class SplitRun implements Job {
   private runPiece(): Outcome {
     const { contender, writer } = this;
     const { executor, store } = this.thread;
-    const { clientName } = this.session;
+    const requester = { contender, clientName: this.session.clientName, gone: false, readsCopies: false };
     const { batch, watches } = this.piece;
     if (watches)
-      return new TransactionRun(executor, batch, watches, writer, clientName).attempt(this.id, contender);
+      return new TransactionRun(executor, batch, watches, writer, requester).attempt(this.id, contender);
     const command = resolveCommand(batch, 0) as Command;
     const key = batch.slice(firstKeyOf(batch, 0, command));
     const hash = store.heap.hasher.hash(key.bytes, key.start, key.length);
-    return executor.run(batch, 0, command, hash, writer, { contender, clientName, gone: false });
+    return executor.run(batch, 0, command, hash, writer, requester);
   }
 
   private runOnHeavyPool(): void {
@@ -80,6 +80,7 @@ class SplitRun implements Job {
     const { batch, watches } = this.piece;
     const shared = {
       format: this.writer.format,
+      readsCopies: false,
       clientId: session.identity.id,
       clientName: session.clientName,
     };

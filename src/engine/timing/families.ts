@@ -17,6 +17,7 @@ const LABELS: Record<string, string> = {
   'Live queries and key events': 'live',
   Transactions: 'transactions',
   Persistence: 'persistence',
+  Replication: 'replication',
   'Server and connection': 'server',
 };
 

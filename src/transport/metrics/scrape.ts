@@ -6,12 +6,14 @@ import { lockMetrics } from './locks.js';
 import { namespaceMetrics } from './namespaces.js';
 import { print } from './prom-client.js';
 import { queueMetrics } from './queues.js';
+import { replicationMetrics } from './replication.js';
 import { serverMetrics } from './server.js';
 import { timingMetrics } from './timings.js';
 
 /** Each is read once for a scrape. None may take an entry's lock or walk the keyspace. */
 const SOURCES: ((store: Store, rights: Rights) => Family[] | Promise<Family[]>)[] = [
   serverMetrics,
+  replicationMetrics,
   timingMetrics,
   lockMetrics,
   queueMetrics,

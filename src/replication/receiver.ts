@@ -1,0 +1,188 @@
+/** Applies another node's records while commands are served. Each is applied under all its locks, so it is seen whole. */
+import { formatSize } from '../config/names.js';
+import { readBroadcast } from '../effects/feed.js';
+import { BadEffect, EffectReader } from '../effects/reader.js';
+import { EffectWriter } from '../effects/writer.js';
+import { Executor } from '../engine/executor.js';
+import { acquireForWriting, finishJob } from '../engine/job.js';
+import type { Store } from '../engine/store.js';
+import { WaiterService } from '../engine/waiter-service.js';
+import { Limit, Shortage } from '../keyspace/shortage.js';
+import { LockedApplier } from '../persistence/locked-applier.js';
+import { Slice } from '../protocol/bytes.js';
+import { CommandError } from '../protocol/errors.js';
+import { Topic } from '../pubsub/broker.js';
+import { Wholeness } from '../standing/standing.js';
+import { Duty } from '../sync/lock-word.js';
+import { sharedWords } from '../sync/latch.js';
+import { Contender } from '../sync/wakeups.js';
+import { LinkError } from './link.js';
+import { RecordKeys } from './record-keys.js';
+
+/** As in engine/plan.ts. The thread leaves the keyspace after each such run of records. */
+export const RUN_RECORDS = 64;
+/** What a byte of a record can take in memory, as a rule. */
+const BYTES_PER_RECORD_BYTE = 2;
+const ROOM_ATTEMPTS = 3;
+const ROOM_WAIT_MS = 100;
+const NAP_MS = 0.05;
+const NEVER_RUNG = new Int32Array(sharedWords(1));
+
+export class Receiver {
+  private readonly executor: Executor;
+  private readonly waiters: WaiterService;
+  private readonly applier: LockedApplier;
+  private readonly contender = new Contender(true);
+  private readonly hashes = new Int32Array(RUN_RECORDS);
+  private readonly scratch = new Int32Array(RUN_RECORDS);
+
+  constructor(private readonly store: Store) {
+    this.executor = new Executor(store, false);
+    this.waiters = new WaiterService(this.executor);
+    this.applier = new LockedApplier(store, () => {
+      throw this.doesNotFit();
+    });
+  }
+
+  /** Up to RUN_RECORDS. If it throws on a replica with part of a record applied, the node is torn. */
+  apply(records: readonly RecordKeys[]): void {
+    const { store, hashes } = this;
+    const { heap, keyspace, isolation } = store;
+    const { hasher } = heap;
+    while (!keyspace.recorder.feed.pipe.awaitRoom(ROOM_WAIT_MS));
+    try {
+      this.makeRoom(records);
+      heap.data.mayOverdraw = true;
+      for (const [i, { keys }] of records.entries())
+        hashes[i] = keys.length === 0 ? 0 : hasher.hash(keys[0].bytes, keys[0].start, keys[0].length);
+      this.finish(() => isolation.enter(this.contender));
+      keyspace.index.prefetch(hashes, records.length, this.scratch);
+      keyspace.applying(() => records.forEach((record, i) => this.applyOne(record, hashes[i])));
+    } finally {
+      heap.data.mayOverdraw = false;
+      // Callers that were parked before the node gave up the key have been answered, but may still be in its line.
+      for (let round; (round = this.waiters.nextRound());) finishJob(store, round);
+      isolation.leave();
+      keyspace.freeGarbage();
+    }
+  }
+
+  /** Deletes every key. */
+  flush(): void {
+    const effects = new EffectWriter();
+    effects.flush();
+    effects.endRecord();
+    this.apply([new RecordKeys([new Slice(effects.bytes, 0, effects.length)])]);
+  }
+
+  /** To this node's own subscribers. One that is over this node's limits is left out. */
+  broadcast(data: Slice): void {
+    const [topic, channel, payload] = readBroadcast(data) ?? [];
+    if ((topic !== Topic.Channel && topic !== Topic.ShardChannel) || !channel || !payload)
+      throw new BadEffect('a broadcast is malformed');
+    const { broker, mail } = this.store;
+    this.finish(() => mail.hasRoom(this.contender));
+    try {
+      broker.publish(topic, channel, payload);
+    } catch (error) {
+      if (!(error instanceof CommandError)) throw error;
+      broker.history.noteBreak();
+    }
+  }
+
+  /** After each frame. */
+  rest(): void {
+    const { heap, mail, wakeups, keyspace } = this.store;
+    keyspace.queues.alarms.length = 0;
+    wakeups.stopWatching();
+    mail.ring();
+    heap.flush();
+  }
+
+  /** Returns once every stay in the keyspace that had begun has ended. */
+  quiesce(): void {
+    const { isolation, wakeups } = this.store;
+    this.finish(() => isolation.enter(this.contender));
+    isolation.leave();
+    wakeups.stopWatching();
+    this.awaitOthers();
+  }
+
+  private awaitOthers(): void {
+    const { isolation, thread: own } = this.store;
+    for (let thread = 0; thread < own; thread++)
+      while (!isolation.seesOutside(thread)) Atomics.wait(NEVER_RUNG, 0, 0, NAP_MS);
+  }
+
+  private applyOne({ keys, pieces, flushes }: RecordKeys, firstHash: number): void {
+    const { store, applier, contender } = this;
+    const { locks, keyspace, heap, isolation } = store;
+    const { recorder } = keyspace;
+    locks.clear();
+    for (const [i, { bytes, start, length }] of keys.entries())
+      locks.add(bytes, start, length, i === 0 ? firstHash : heap.hasher.hash(bytes, start, length));
+    this.finish(
+      () =>
+        (!flushes || isolation.enterAlone(contender)) &&
+        acquireForWriting(store, contender, Duty.Replication),
+    );
+    try {
+      for (let i = 0; recorder.persists && i < locks.count; i++) recorder.keeper.keep(locks.slots[i]);
+      recorder.keeper.send();
+      for (const piece of pieces) new EffectReader(piece).readAll(applier);
+      for (const [i, piece] of pieces.entries()) recorder.forward(piece, i < pieces.length - 1);
+    } catch (error) {
+      applier.release();
+      if (!keyspace.view.isPrimary) store.standing.wholeness = Wholeness.Torn;
+      this.awaitOthers();
+      throw error;
+    } finally {
+      locks.release();
+      if (flushes) isolation.leave();
+    }
+  }
+
+  /** A replica evicts nothing, and has the overdraft for being laid out worse than its primary. */
+  private makeRoom(records: readonly RecordKeys[]): void {
+    const { heap, locks, keyspace, standing } = this.store;
+    const { data } = heap;
+    let recordBytes = 0;
+    let blockBytes = 0;
+    for (const { pieces } of records) {
+      for (const { length } of pieces) {
+        recordBytes += length;
+        blockBytes = Math.max(blockBytes, length);
+      }
+    }
+    const neededBytes = BYTES_PER_RECORD_BYTE * recordBytes;
+    const { isPrimary } = standing.refresh();
+    const spareBytes = isPrimary ? 0 : data.overdraftBytes / 2;
+    const fits = (): boolean => data.freeBytes() + spareBytes >= neededBytes && data.canOverdraw(blockBytes);
+    if (fits()) return;
+    const { room } = this.executor;
+    if (!isPrimary) {
+      // The records may well free as much as they take, so they are tried whatever comes of this.
+      if (!room.compactor.makeRoom(blockBytes, neededBytes) && data.strandedBytes() > spareBytes / 2)
+        room.compactor.squeeze();
+      return;
+    }
+    const [namespace] = keyspace.accounts.namespaces.refresh().all;
+    for (let attempt = 0; attempt < ROOM_ATTEMPTS && !fits(); attempt++) {
+      locks.clear();
+      room.make(new Shortage(Limit.Ceiling, namespace, neededBytes, blockBytes), attempt);
+    }
+    if (data.freeBytes() <= 0) throw this.doesNotFit();
+  }
+
+  private doesNotFit(): LinkError {
+    const ceiling = formatSize(this.store.facts.settings.maxMemory);
+    return new LinkError(`its data does not fit under this node's max-memory of ${ceiling}`);
+  }
+
+  private finish(attempt: () => boolean): void {
+    const { store, contender } = this;
+    if (attempt()) return;
+    finishJob(store, { contender, attempt });
+    store.seniority.retire(contender);
+  }
+}
