@@ -18,6 +18,7 @@ import { loggingRows } from './rows/logging.js';
 import { massExpiryRow } from './rows/mass-expiry.js';
 import { memoryRows } from './rows/memory.js';
 import { queueRow } from './rows/queue.js';
+import { replicaRows } from './rows/replica.js';
 import { scalingRow } from './rows/scaling.js';
 import { snapshotRow } from './rows/snapshot.js';
 import { throughputRow } from './rows/throughput.js';
@@ -35,6 +36,7 @@ const allRows: readonly Row[] = [
   largeStoreRow,
   ...loggingRows,
   ...timingRows,
+  ...replicaRows,
   snapshotRow,
   ...loadingRows,
   ...fanOutRows,

@@ -18,6 +18,19 @@ export interface Sample {
   readonly p99Ms: number;
 }
 
+/** Percentiles are means of the turns'. */
+export function joined(turns: readonly Sample[]): Sample {
+  const sum = (figure: keyof Sample): number => turns.reduce((total, turn) => total + turn[figure], 0);
+  return {
+    commands: sum('commands'),
+    seconds: sum('seconds'),
+    serverCpuSeconds: sum('serverCpuSeconds'),
+    generatorCpuSeconds: sum('generatorCpuSeconds'),
+    p50Ms: sum('p50Ms') / turns.length,
+    p99Ms: sum('p99Ms') / turns.length,
+  };
+}
+
 export interface Scripts {
   readonly fill: readonly Script[];
   readonly pass: readonly Script[];

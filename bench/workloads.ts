@@ -149,4 +149,12 @@ export const workloads: readonly Workload[] = [
   { ...get, name: 'get-resp', target: undefined, overResp: true },
   { ...set, name: 'set-resp', target: undefined, overResp: true },
   { ...get, name: 'get-single', target: undefined, batchSize: 1, visits: 1 },
+  {
+    ...set,
+    name: 'set-single',
+    target: undefined,
+    batchSize: 1,
+    visits: 1,
+    check: (key) => getValue(key, 1),
+  },
 ];

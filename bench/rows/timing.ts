@@ -4,7 +4,7 @@
 import { webSocket } from '../load/websocket.js';
 import { alternate, type Options, type Pair, type Row } from '../row.js';
 import { startOneWorker } from '../servers.js';
-import { type Sample, type Scripts, scriptsOf, Session } from '../session.js';
+import { joined, type Sample, type Scripts, scriptsOf, Session } from '../session.js';
 import { type Workload, workloads } from '../workloads.js';
 import { throughputMeasures } from './throughput.js';
 
@@ -12,18 +12,6 @@ const LEAST_RATIO = 0.95;
 const TURN_SECONDS = 0.1;
 /** Pipelines show the cost for each request, and single requests the cost for each turn. */
 const WORKLOADS = ['get', 'set', 'get-single'];
-
-function joined(turns: readonly Sample[]): Sample {
-  const sum = (figure: keyof Sample): number => turns.reduce((total, turn) => total + turn[figure], 0);
-  return {
-    commands: sum('commands'),
-    seconds: sum('seconds'),
-    serverCpuSeconds: sum('serverCpuSeconds'),
-    generatorCpuSeconds: sum('generatorCpuSeconds'),
-    p50Ms: sum('p50Ms') / turns.length,
-    p99Ms: sum('p99Ms') / turns.length,
-  };
-}
 
 async function runRound(workload: Workload, scripts: Scripts, options: Options): Promise<Pair<Sample>> {
   const servers = [

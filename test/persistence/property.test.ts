@@ -10,51 +10,16 @@ import type { ServerOptions } from '../../src/config/settings.js';
 import { Dice } from '../interop/differential/dice.js';
 import { attach } from '../support/audit.js';
 import { MODELS } from '../support/server.js';
-import { until, type Wire } from '../support/wire.js';
+import { until } from '../support/wire.js';
+import { expectRestored, observe, type Observed } from './property/observe.js';
 import { GENERATORS, REGISTRY, Scenes, STAGED } from './property/scenes.js';
-import { contentsOf, crashImage, persistent, temporaryDirectory } from './support.js';
+import { crashImage, persistent, temporaryDirectory } from './support.js';
 import { sized } from '../support/size.js';
 
 const SEED = Number(process.env.RESTART_SEED ?? 1);
 const RUNS = Number(process.env.RESTART_RUNS ?? 1);
 const MINUTE_MS = 60_000;
-/** How much later an idle deadline may come back. */
-const IDLE_ROUNDING_MS = MINUTE_MS;
 const MIXED_SCENES = 100;
-
-/** A read moves an idle deadline to the idle time from now, so a second look shows what that time is. */
-async function observe(wire: Wire) {
-  const contents = Object.entries<any>(await contentsOf(wire));
-  const moved = await Promise.all(
-    contents.map(([key]) => wire.call('PEXPIRETIME', Buffer.from(key, 'latin1'))),
-  );
-  // The sign of a zero score goes with the encoding, which a restart chooses afresh.
-  for (const [, { type, value }] of contents) if (type === 'zset') for (const pair of value) pair[1] += 0;
-  return new Map(contents.map(([key, it], i) => [key, { ...it, deadlineOnceUsed: moved[i] }]));
-}
-
-type Observed = Awaited<ReturnType<typeof observe>>;
-
-function expectRestored(found: Observed, expected: Observed, readsWereKept: boolean) {
-  expect(
-    [...expected.keys()].filter((key) => !found.has(key)),
-    'keys that were lost',
-  ).toEqual([]);
-  expect(
-    [...found.keys()].filter((key) => !expected.has(key)),
-    'keys that came back',
-  ).toEqual([]);
-  for (const [key, before] of expected) {
-    const after = found.get(key);
-    const deadline = readsWereKept ? before.deadlineOnceUsed : before.deadline;
-    const isIdle = before.deadline !== before.deadlineOnceUsed;
-    const isRounded = isIdle && after.deadline >= deadline && after.deadline - deadline <= IDLE_ROUNDING_MS;
-    expect(after, JSON.stringify(key)).toEqual({
-      ...before,
-      deadline: isRounded ? after.deadline : deadline,
-    });
-  }
-}
 
 async function run(persistence: ServerOptions['persistence'], seed: number) {
   const dice = new Dice(`${persistence} ${seed}`);

@@ -6,6 +6,7 @@ import { pino } from 'pino';
 import { expect, onTestFinished, test } from 'vitest';
 import { resolveSettings } from '../../src/config/settings.js';
 import { launch } from '../../src/server/launch.js';
+import { cheapHash, PASSWORD } from '../access/support.js';
 import {
   contentsOf,
   crashImage,
