@@ -38,7 +38,8 @@ test('every Valkey 8 command of the data families is compared, or listed as omit
   const expected = [...namesIn(await theirs.run('COMMAND DOCS')), 'DBSIZE'].filter(
     (it) => it !== 'OBJECT HELP',
   );
-  expect([...compared, ...omitted].sort()).toEqual(expected.sort());
+  // WAIT needs replicas, and is tested with them.
+  expect([...compared, ...omitted, 'WAIT'].sort()).toEqual(expected.sort());
   for (const name of omitted) expect((await ours.run(name)).error, name).toMatch(/^ERR unknown/);
 });
 

@@ -210,12 +210,12 @@ test('a replica signs in over TLS, and says why when it cannot', async () => {
     algorithm: 'sha256',
     extensions: [{ name: 'subjectAltName', altNames: [{ type: 7, ip: '127.0.0.1' }] }],
   });
-  const user = async (name: string, rights: string) =>
-    `[user.${name}]\npassword-hash = "${await cheapHash(PASSWORD)}"\n${rights}\n`;
+  const hash = await cheapHash(PASSWORD);
+  const user = (name: string, rights: string) => `[user.${name}]\npassword-hash = "${hash}"\n${rights}\n`;
   const [all, some] = ['read = ["*"]\nwrite = ["*"]', 'read = ["public:*"]'];
   const users = (ofNode: string) =>
-    Promise.all([user('app', all), user('node', `commands = ["REPLSYNC", "REPLACK"]\n${ofNode}`)]);
-  const access = file('access.toml', (await users(some)).join(''));
+    [user('app', all), user('node', `commands = ["REPLSYNC", "REPLACK"]\n${ofNode}`)].join('');
+  const access = file('access.toml', users(some));
   const primary = await serve({ workers: 1, tlsCert: file('cert', cert), tlsKey: file('key', key), access });
   const wire = await Wire.connect(primary.url, { ca: cert });
   await runAll(wire, `AUTH app ${PASSWORD}; SET k v`);
@@ -230,11 +230,11 @@ test('a replica signs in over TLS, and says why when it cannot', async () => {
   await linkIsDown(replica.wire, /WRONGPASS/);
   file('password', `\ufeff${PASSWORD}\r\n`);
   await linkIsDown(replica.wire, /NOPERM/);
-  file('access.toml', (await users('read = ["*"]\nsubscribe = ["*"]')).join(''));
+  file('access.toml', users('read = ["*"]\nsubscribe = ["*"]'));
   primary.reloadAccess();
   await inStep({ wire }, replica);
   expect(await replica.wire.run('GET k')).toBe('v');
-  file('access.toml', (await users(some)).join(''));
+  file('access.toml', users(some));
   primary.reloadAccess();
   await linkIsDown(replica.wire, /REVOKED|NOPERM/);
 });
