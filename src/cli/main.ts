@@ -17,6 +17,7 @@ const subcommands = new Map<string, () => Promise<AddCommand>>([
   ['token', async () => (await import('./token-command.js')).addTokenCommand],
   ['password', async () => (await import('./password-command.js')).addPasswordCommand],
   ['inspect', async () => (await import('./inspect/command.js')).addInspectCommand],
+  ['cluster', async () => (await import('./cluster/command.js')).addClusterCommand],
   ['lab', async () => (await import('../lab/command.js')).addLabCommand],
 ]);
 
