@@ -4,8 +4,9 @@ import { Format, type RespFormat } from '../protocol/format.js';
 import { MAX_CLIENT_NAME_BYTES, MAX_SECRET_BYTES } from '../protocol/limits.js';
 import type { ReplyWriter } from '../protocol/reply-writer.js';
 import type { RespWriter } from '../protocol/resp-writer.js';
-import type { Call } from './call.js';
+import type { Call, Services } from './call.js';
 import type { Caller } from './caller.js';
+import { modeOf } from './cluster.js';
 import { type Declaration, Scope } from './command.js';
 import { refusal, SYNTAX, WRONG_PASSWORD } from './errors.js';
 import { checkDatabase } from './keys.js';
@@ -54,7 +55,7 @@ function readFormat(call: Call): RespFormat {
 }
 
 function hello(call: Call): void {
-  const { caller } = call;
+  const { caller, services } = call;
   if (caller.respFormat === undefined)
     throw refusal('HELLO is for the RESP port: WebSocket needs no handshake');
   const format = call.count > 1 ? readFormat(call) : caller.respFormat;
@@ -70,13 +71,19 @@ function hello(call: Call): void {
         `Syntax error in HELLO option ${caller.guard ? `at argument ${at}` : `'${call.quoted(at)}'`}`,
       );
   }
-  const answer = (reply: ReplyWriter): void => greet(caller, format, name, reply as RespWriter);
+  const answer = (reply: ReplyWriter): void => greet(services, caller, format, name, reply as RespWriter);
   if (userAt !== 0) return signIn(call, userAt, userAt + 1, answer);
   if (!caller.rights.permits(['PING'])) throw HELLO_NEEDS_AUTH;
   answer(call.reply);
 }
 
-function greet(caller: Caller, format: RespFormat, name: string, reply: RespWriter): void {
+function greet(
+  services: Services,
+  caller: Caller,
+  format: RespFormat,
+  name: string,
+  reply: RespWriter,
+): void {
   caller.identity.name = name;
   caller.changeFormat(format);
 
@@ -85,8 +92,8 @@ function greet(caller: Caller, format: RespFormat, name: string, reply: RespWrit
     version: COMPATIBLE_VERSION,
     proto: format === Format.Resp2 ? 2 : 3,
     id: caller.identity.id,
-    mode: 'standalone',
-    role: 'master',
+    mode: modeOf(services.facts),
+    role: services.standing.refresh().isPrimary ? 'master' : 'replica',
   });
   reply.mapIn(format, facts.length + 1);
   for (const [field, value] of facts) {

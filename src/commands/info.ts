@@ -5,6 +5,7 @@ import { Topic } from '../pubsub/broker.js';
 import { Counter } from '../telemetry/counters.js';
 import { swappedBytes } from '../telemetry/swap.js';
 import type { Call, Services } from './call.js';
+import { modeOf } from './cluster.js';
 import { persistenceInfo } from './persistence.js';
 import { replicationInfo } from './replication.js';
 import { ANONYMOUS_RIGHTS } from './rights.js';
@@ -35,8 +36,8 @@ const SECTIONS: Record<string, (services: Services) => Fields> = {
     redis_version: COMPATIBLE_VERSION,
     server_name: 'latchkey',
     latchkey_version: facts.version,
-    server_mode: 'standalone',
-    redis_mode: 'standalone',
+    server_mode: modeOf(facts),
+    redis_mode: modeOf(facts),
     os: `${type()} ${release()} ${machine()}`,
     process_id: process.pid,
     run_id: facts.bootId,
@@ -99,7 +100,7 @@ const SECTIONS: Record<string, (services: Services) => Fields> = {
     const { system, user } = process.cpuUsage();
     return { used_cpu_sys: (system / 1e6).toFixed(6), used_cpu_user: (user / 1e6).toFixed(6) };
   },
-  Cluster: () => ({ cluster_enabled: 0 }),
+  Cluster: ({ facts }) => ({ cluster_enabled: +(modeOf(facts) === 'cluster') }),
   Keyspace: ({ keyspace: { counters } }): Fields => {
     const keys = counters.total(Counter.Keys);
     return keys === 0 ? {} : { db0: `keys=${keys},expires=${counters.total(Counter.TimedKeys)}` };

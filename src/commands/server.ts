@@ -2,6 +2,7 @@ import { EMPTY } from '../protocol/bytes.js';
 import { Format } from '../protocol/format.js';
 import type { Call } from './call.js';
 import { CLIENT } from './client.js';
+import { CLUSTER } from './cluster.js';
 import type { Family } from './command.js';
 import { CONFIG } from './config.js';
 import { CONNECTION } from './connection.js';
@@ -72,6 +73,7 @@ export const SERVER: Family = {
     },
     ...CONNECTION,
     CLIENT,
+    CLUSTER,
     COMMAND,
     CONFIG,
     ENTRYLOCKS,
