@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { createRequire } from 'node:module';
 import { isIPv6 } from 'node:net';
 import { type Logger, pino } from 'pino';
+import type { Membership } from '../cluster/index.js';
 import type { Petition } from '../commands/caller.js';
 import { formatSize, isLoopback } from '../config/names.js';
 import { type Settings, SettingsError } from '../config/settings.js';
@@ -148,6 +149,7 @@ export async function launch(
   const persister = claim && new Persister(claim, memory, store, workers, log, faults);
   const crew = new Crew(memory, workers.fail);
   const replicator: Replicator = new Replicator(new Context(store, crew, workers, persister, log));
+  let membership: Membership | undefined;
   const unlessFailed = <Result>(work: Result): Promise<Awaited<Result>> =>
     Promise.race([workers.failed, work]);
   const finish = async (): Promise<void> => {
@@ -159,6 +161,7 @@ export async function launch(
   };
   const stop = async (): Promise<void> => {
     try {
+      await unlessFailed(membership?.leave());
       await unlessFailed(replicator.stop());
       await unlessFailed(registrar.stop());
       await workers.stopServing();
@@ -181,6 +184,10 @@ export async function launch(
     const announced = settings.announce ?? urlOf(ports.port);
     await unlessFailed(replicator.start(announced));
     store.durability.finishLoading();
+    if (settings.group !== undefined) {
+      const { joinCluster } = await import('../cluster/index.js');
+      membership = joinCluster(replicator, { settings, url: announced, respPort: ports.respPort, log });
+    }
   } catch (error) {
     ports?.app.close();
     await stop();
