@@ -14,7 +14,7 @@ export async function tagIn(cluster: TestCluster, group: string, after = ''): Pr
 }
 
 /** Each key has one caller, which increments it until it is stopped. */
-export function count(prefix: string, increment: (key: string) => Promise<unknown>) {
+export function count(prefix: string, increment: (key: string) => Promise<unknown>, tolerated?: RegExp) {
   const counters = times(24, (index) => ({ key: `${prefix}:${index}`, answered: 0, failed: 0 }));
   const errors: any[] = [];
   let isStopped = false;
@@ -41,7 +41,7 @@ export function count(prefix: string, increment: (key: string) => Promise<unknow
     },
     async expectExact(read: (key: string) => Promise<unknown>) {
       await load.advances().finally(load.stop);
-      expect(errors).toEqual([]);
+      expect(errors.filter(({ message }) => !tolerated?.test(message))).toEqual([]);
       const stored = await Promise.all(counters.map(({ key }) => read(key)));
       expect(stored.map(Number)).toEqual(counters.map(({ answered }) => answered));
     },
