@@ -6,7 +6,7 @@ type Method = (...parameters: never[]) => unknown;
 
 /** An object that lives on the one thread of a pool, seen from the main thread. */
 export class Remote<Target> {
-  private readonly loaded: Promise<unknown>;
+  readonly loaded: Promise<unknown>;
 
   /** `fail` is called if the thread dies. Its first task has the `opening` parameters, and calls nothing. */
   constructor(

@@ -36,6 +36,11 @@ export class Crew {
     return (this.hiredFollower ??= this.hire('follower'));
   }
 
+  /** Starting a thread takes some tenths of a second, which a failover does not have. */
+  async startBoth(): Promise<void> {
+    await Promise.all([this.relay.loaded, this.follower.loaded]);
+  }
+
   /** For a stream that the follower takes. */
   nextId(): number {
     return ++this.lastId;

@@ -50,10 +50,11 @@ export class Replicator implements DataNode {
   async start(url: string): Promise<void> {
     const { context } = this;
     const { origin } = context.charter;
-    const { replicaOf } = context.store.facts.settings;
+    const { replicaOf, group } = context.store.facts.settings;
     const lineage = context.persister?.storedLineage();
     context.url = url;
     if (lineage !== undefined) context.amend({ origin: { ...origin, lineage } });
+    if (group !== undefined) await context.crew.startBoth();
     if (replicaOf !== undefined) await this.follow(replicaOf, false);
   }
 

@@ -24,6 +24,7 @@ export class Upstream {
     private mayDiscard: boolean,
   ) {
     const { crew, workers } = context;
+    void crew.startBoth();
     this.subscription = new Subscription(
       crew,
       (id) => this.attempt(id),
