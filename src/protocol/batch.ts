@@ -14,6 +14,8 @@ const FIRST_BYTES = 256;
 const FIRST_WORDS = 16;
 /** A batch that is used again gives back anything over this. */
 const KEPT_BYTES = 1024 * 1024;
+/** More than an error takes. One byte of input can make one, on a heap that is far smaller than the machine's memory. */
+const FAULT_BYTES = 1024;
 
 function doubled(words: Int32Array): Int32Array {
   const larger = new Int32Array(words.length * 2);
@@ -55,7 +57,7 @@ export class Batch {
 
   /** The memory that its contents need. */
   get sizeBytes(): number {
-    return this.usedBytes + (this.count + this.argumentCount) * 8;
+    return this.usedBytes + (this.count + this.argumentCount) * 8 + (this.faults?.size ?? 0) * FAULT_BYTES;
   }
 
   idOf(request: number): number {

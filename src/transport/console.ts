@@ -2,6 +2,7 @@
 import { readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import type { ServingThread } from '../engine/serving-thread.js';
+import { respond, send } from './respond.js';
 import type { HttpHandler } from './uws.js';
 
 /** Should a user's text ever get through as markup, it could still run nothing, load nothing and send nothing away. */
@@ -18,13 +19,13 @@ const POLICY = [
   "trusted-types 'none'",
 ].join('; ');
 
-const HEADERS = Object.entries({
+const HEADERS = {
   'Content-Security-Policy': POLICY,
   'X-Content-Type-Options': 'nosniff',
   'Referrer-Policy': 'no-referrer',
   'Cross-Origin-Resource-Policy': 'same-origin',
   'Cache-Control': 'no-cache',
-});
+};
 
 const FILES = [
   { path: '/console', name: 'index.html', type: 'text/html' },
@@ -33,37 +34,34 @@ const FILES = [
   { path: '/console/icon.svg', name: 'icon.svg', type: 'image/svg+xml' },
 ];
 
-function readBuilt(name: string): string | undefined {
+function readBuilt(name: string, hasAccess: boolean): Buffer | undefined {
   try {
-    return readFileSync(createRequire(import.meta.url).resolve(`#console/${name}`), 'utf8');
+    const text = readFileSync(createRequire(import.meta.url).resolve(`#console/${name}`), 'utf8');
+    return Buffer.from(hasAccess ? text.replace('data-access="off"', 'data-access="on"') : text);
   } catch {
     return undefined;
   }
 }
 
-function sending({ store, warden }: ServingThread, name: string, type: string): HttpHandler {
-  const tag = `"${store.facts.bootId}"`;
+function sending({ warden }: ServingThread, name: string, type: string): HttpHandler {
+  const headers = { ...HEADERS, 'Content-Type': `${type}; charset=utf-8` };
   // Read at the first request, so that a thread which never serves the console does not hold it.
-  let body: string | undefined;
-  return (response, request) => {
-    body ??= readBuilt(name)?.replace('data-access="off"', `data-access="${warden ? 'on' : 'off'}"`);
-    const isCached = request.getHeader('if-none-match') === tag;
-    response.cork(() => {
-      if (body === undefined) {
-        response.writeStatus('500 Internal Server Error').writeHeader('Content-Type', 'text/plain');
-        return response.end(`Cannot read dist/console/${name}. Run: npm run build\n`);
-      }
-      response.writeStatus(isCached ? '304 Not Modified' : '200 OK');
-      for (const [header, value] of HEADERS) response.writeHeader(header, value);
-      response.writeHeader('Content-Type', `${type}; charset=utf-8`).writeHeader('ETag', tag);
-      response.end(isCached ? '' : body);
-    });
+  let body: Buffer | undefined;
+  return (response) => {
+    body ??= readBuilt(name, warden !== undefined);
+    if (body) send(response, { status: '200 OK', body, headers });
+    else
+      respond(
+        response,
+        '500 Internal Server Error',
+        `Cannot read dist/console/${name}. Run: npm run build\n`,
+      );
   };
 }
 
 /** The page's links are relative, so that a proxy may serve it under a prefix. They hold only without the slash. */
 const dropSlash: HttpHandler = (response) =>
-  response.cork(() => response.writeStatus('302 Found').writeHeader('Location', '../console').end(''));
+  respond(response, '302 Found', 'The console is at /console.\n', { Location: '../console' });
 
 export function consoleRoutes(thread: ServingThread): [path: string, handler: HttpHandler][] {
   return [

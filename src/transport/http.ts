@@ -8,13 +8,8 @@ import { whyRefused } from './access.js';
 import { consoleRoutes } from './console.js';
 import { CONTENT_TYPE } from './metrics/prom-client.js';
 import { scrape } from './metrics/scrape.js';
+import { respond } from './respond.js';
 import type { App, HttpHandler, HttpRequest, HttpResponse } from './uws.js';
-
-const PLAIN_TEXT = 'text/plain; charset=utf-8';
-
-export function respond(response: HttpResponse, status: string, body: string, type = PLAIN_TEXT): void {
-  response.cork(() => response.writeStatus(status).writeHeader('Content-Type', type).end(body));
-}
 
 /** Answers the request itself, and returns false, if it may not go on. */
 export function admit(
@@ -50,11 +45,8 @@ function credentialsIn(header: string): Credentials | undefined {
 }
 
 function challenge(response: HttpResponse, cause: string): void {
-  response.cork(() => {
-    response
-      .writeStatus('401 Unauthorized')
-      .writeHeader('WWW-Authenticate', 'Basic realm="latchkey", charset="UTF-8"');
-    response.writeHeader('Content-Type', PLAIN_TEXT).end(`${cause}\n`);
+  respond(response, '401 Unauthorized', `${cause}\n`, {
+    'WWW-Authenticate': 'Basic realm="latchkey", charset="UTF-8"',
   });
 }
 
@@ -97,7 +89,7 @@ export function serveHttp(app: App, thread: ServingThread): void {
 
   const sendMetrics = (response: HttpResponse, isOpen: () => boolean, rights: Rights): void => {
     scrape(thread.store, rights).then(
-      (text) => isOpen() && respond(response, '200 OK', text, CONTENT_TYPE),
+      (text) => isOpen() && respond(response, '200 OK', text, { 'Content-Type': CONTENT_TYPE }),
       (error: Error) => {
         thread.courier.complain('could not collect the metrics', error);
         if (isOpen())

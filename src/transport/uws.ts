@@ -21,7 +21,10 @@ export interface HttpRequest {
 export interface HttpResponse {
   writeStatus(status: string): HttpResponse;
   writeHeader(name: string, value: string): HttpResponse;
-  end(body: string): void;
+  /** Writes what the socket takes of the rest of a body. Once it is done, any use of the response throws. */
+  tryEnd(rest: Uint8Array, totalBytes: number): [isWritten: boolean, isDone: boolean];
+  /** The handler returns whether its write went through. */
+  onWritable(handler: (offset: number) => boolean): void;
   cork(write: () => void): void;
   getRemoteAddressAsText(): ArrayBuffer;
   onAborted(handler: () => void): void;
@@ -41,6 +44,8 @@ export interface WebSocketBehavior<Data> {
   /** The buffer is detached when this returns. */
   message(socket: WebSocket<Data>, message: ArrayBuffer, isBinary: boolean): void;
   drain(socket: WebSocket<Data>): void;
+  /** The pong has already been sent, or buffered. */
+  ping(socket: WebSocket<Data>): void;
   close(socket: WebSocket<Data>, code: number, reason: ArrayBuffer): void;
 }
 

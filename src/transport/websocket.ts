@@ -7,7 +7,8 @@ import { CLOSE_CODES, type CloseReason } from '../protocol/close-codes.js';
 import { Format } from '../protocol/format.js';
 import { JsonReader } from '../protocol/json-reader.js';
 import { Counter } from '../telemetry/counters.js';
-import { admit, respond } from './http.js';
+import { admit } from './http.js';
+import { respond } from './respond.js';
 import { type App, SENT, type WebSocket } from './uws.js';
 
 /** uWebSockets.js looks at its timers this often, and rounds each up to a whole number of these. */
@@ -15,6 +16,7 @@ const TIMER_STEP_SECONDS = 4;
 /** How uWebSockets.js reports a frame past `maxPayloadLength`. */
 const DROPPED = 1006;
 const TOO_BIG = 'too big message';
+const MAX_UNREAD_PONG_BYTES = 1024 * 1024;
 
 interface SocketData {
   session: Session;
@@ -73,6 +75,13 @@ export function serveWebSockets(app: App, thread: ServingThread): void {
     },
     drain(socket) {
       socket.getUserData().session.outbox.noteUnread(socket.getBufferedAmount());
+    },
+    ping(socket) {
+      // The library answers pings by itself, so the engine's limits on output do not see them.
+      const { session } = socket.getUserData();
+      if (socket.getBufferedAmount() - session.outbox.unreadBytes <= MAX_UNREAD_PONG_BYTES) return;
+      thread.store.counters.add(Counter.InputOverflows);
+      session.close('INPUT_OVERFLOW');
     },
     close(socket, code, reason) {
       if (code === DROPPED && Buffer.from(reason).includes(TOO_BIG))

@@ -19,8 +19,6 @@ test("the console's files are served under its policy, from a folder that is pub
     );
     expect(headers.get('content-security-policy')).not.toContain('unsafe');
   }
-  const again = await fetch(page.url, { headers: { 'if-none-match': page.headers.get('etag')! } });
-  expect(again.status).toBe(304);
   expect((await fetch(`${site}console/main.tsx`)).status).toBe(404);
 
   const { imports, files } = JSON.parse(readFileSync('package.json', 'utf8'));
