@@ -3,7 +3,8 @@ import { COMMANDS } from '../commands/table.js';
 import { Limit, Shortage } from '../keyspace/shortage.js';
 import type { Batch } from '../protocol/batch.js';
 import { Slice } from '../protocol/bytes.js';
-import { CommandError } from '../protocol/errors.js';
+import { CommandError, pastLimit } from '../protocol/errors.js';
+import { MAX_TRANSACTION_KEYS } from '../protocol/limits.js';
 import type { ReplyWriter } from '../protocol/reply-writer.js';
 import { holderOf } from '../sync/lock-word.js';
 import type { Contender } from '../sync/wakeups.js';
@@ -60,7 +61,11 @@ export class TransactionRun {
     const { executor, commands, watches } = this;
     const { locks, keyspace, thread } = executor.store;
     locks.clear();
-    for (let step = 0; step < commands.length; step++) this.pointAt(step);
+    for (let step = 0; step < commands.length; step++) {
+      this.pointAt(step);
+      if (locks.count > MAX_TRANSACTION_KEYS)
+        throw pastLimit('the number of keys in the transaction', locks.count, MAX_TRANSACTION_KEYS);
+    }
     const watched = watches.map(({ key }) => locks.addText(key));
     if (!locks.acquire(holderOf(thread, EXEC.id), contender, false)) return Outcome.Blocked;
     try {

@@ -59,6 +59,8 @@ export const MAX_WAITING_KEY_EVENT_BYTES = 4 * MIB;
 
 /** The commands queued in one transaction, with 8 bytes for each argument. */
 export const MAX_TRANSACTION_BYTES = 256 * MIB;
+/** Each distinct key takes about 600 bytes of a thread's JavaScript heap while it is locked. */
+export const MAX_TRANSACTION_KEYS = 1_048_576;
 export const MAX_WATCHED_KEYS = 16_384;
 /** Keeps an idle deadline exact in a float. */
 export const MAX_IDLE_MS = 2 ** 52;
