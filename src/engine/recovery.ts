@@ -108,6 +108,7 @@ export function recover(store: Store, room: Room, survey: Survey, finish: (job: 
     }
     throw error;
   } finally {
+    applier.release();
     heap.data.mayOverdraw = false;
     if (isolation.enter(contender)) keyspace.index.expect(0);
   }
