@@ -16,9 +16,19 @@ export interface Server {
   connect(): Promise<Connection>;
 }
 
+/** A way to a server, for a replica to take. */
+export interface Line {
+  readonly url: string;
+  /** What it holds is lost. It is cut when the experiment ends, if not before. */
+  cut(): void;
+}
+
 export interface ScratchServer extends Server {
   readonly pid: number;
-  /** It is stopped when the experiment ends, if not before. */
+  readonly url: string;
+  /** A proxy that holds every byte for this long, in each direction. */
+  behindDelay(delayMs: number): Promise<Line>;
+  /** Kills it. It is stopped when the experiment ends, if not before. */
   stop(): Promise<void>;
 }
 

@@ -1,6 +1,6 @@
 /** Clients that remember what they sent and what came back, so that an anomaly can be shown as it was seen. */
 import { type Command, type Connection, RefusedError, type Reply } from '../connection.js';
-import type { Random, Trial } from '../experiment.js';
+import type { Random, Server, Trial } from '../experiment.js';
 
 /** One round trip. */
 export interface Exchange<Answer extends Reply = Reply> {
@@ -64,10 +64,10 @@ export function unlessRefused<Replies extends Reply[] | null>(replies: Replies):
 }
 
 /** Each has a connection of its own. They connect in turn, so that they are dealt evenly to the server's threads. */
-export async function connectClients(trial: Trial, count: number): Promise<Client[]> {
+export async function connectClients(trial: Trial, count: number, server: Server = trial): Promise<Client[]> {
   const clients: Client[] = [];
   while (clients.length < count)
-    clients.push(new Client(clients.length + 1, trial.prefix, await trial.connect()));
+    clients.push(new Client(clients.length + 1, trial.prefix, await server.connect()));
   return clients;
 }
 

@@ -51,7 +51,7 @@ class ModelColumn implements Column {
     return true;
   }
 
-  ready(): Promise<void> {
+  ready(): Promise<string> {
     if (this.server.failure) this.server = new ChildServer(this.model, { workers: this.workers });
     return this.server.ready();
   }

@@ -65,8 +65,9 @@ export class ChildServer {
     return this.child.pid ?? 0;
   }
 
-  async ready(): Promise<void> {
-    await this.url;
+  /** Resolves with its address. */
+  ready(): Promise<string> {
+    return this.url;
   }
 
   async open(): Promise<Wire> {

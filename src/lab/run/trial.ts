@@ -1,7 +1,8 @@
 /** Runs one experiment in one column, and takes back whatever it opened, however it ends. */
 import { type Connection, connectionOver, type Wire } from '../connection.js';
-import type { Experiment, Model, Trial } from '../experiment.js';
+import type { Experiment, Line, Model, Trial } from '../experiment.js';
 import type { Findings } from '../findings.js';
+import { openLine } from './line.js';
 import { seededRandom } from './random.js';
 import { ChildServer } from './servers.js';
 import { Skip } from './skip.js';
@@ -55,6 +56,7 @@ export async function runTrial(
   let place: Place | undefined;
   const wires = new Set<Wire>();
   const servers: ChildServer[] = [];
+  const lines: Line[] = [];
   const lacking = new Set<string>();
   let isOver = false;
   let quietSeconds = 0;
@@ -98,6 +100,14 @@ export async function runTrial(
       });
     });
 
+  const lineTo = (url: string, delayMs: number): Promise<Line> =>
+    whileRunning(async () => {
+      const line = await openLine(url, delayMs);
+      if (isOver) line.cut();
+      lines.push(line);
+      return line;
+    });
+
   const trial: Trial = {
     model,
     seed,
@@ -115,8 +125,14 @@ export async function runTrial(
         if (model === undefined) throw new Skip(NO_SCRATCH);
         const server = new ChildServer(model, { workers, ...settings });
         servers.push(server);
-        await server.ready();
-        return { pid: server.pid, connect: () => connect(server), stop: () => server.stop() };
+        const url = await server.ready();
+        return {
+          pid: server.pid,
+          url,
+          behindDelay: (delayMs) => lineTo(url, delayMs),
+          connect: () => connect(server),
+          stop: () => server.stop(),
+        };
       }),
     turn: () =>
       whileRunning(async () => {
@@ -146,6 +162,7 @@ export async function runTrial(
     isOver = true;
     clearInterval(watchdog);
     signal?.removeEventListener('abort', interrupt);
+    for (const line of lines) line.cut();
     await Promise.all(servers.map((server) => server.stop()));
     // If a server died, that is the news, and not what the experiment made of it.
     const death = servers.find((server) => server.failure)?.failure;
