@@ -38,6 +38,21 @@ function hostAndPortOf(url: string): [host: string, port: number] {
   return [hostname.replace(/^\[|\]$/g, ''), Number(port) || (protocol === 'wss:' ? 443 : 80)];
 }
 
+/** How many more replicas must keep up before this node takes writes. 0 unless it is a primary. */
+export function replicasLacking({ standing, progress, facts: { settings } }: Services): number {
+  const good = progress.countKeepingUp(parseInt(settings.minReplicasMaxLag));
+  return standing.refresh().isPrimary ? Math.max(settings.minReplicasToWrite - good, 0) : 0;
+}
+
+function groupInfo({ standing, facts: { settings } }: Services): Record<string, string | number> {
+  if (settings.group === undefined) return {};
+  const latin1 = (text: string): string => Buffer.from(text).toString('latin1');
+  const group = latin1(settings.group);
+  if (!standing.refresh().isPrimary) return { group };
+  const isHeld = standing.hasLease();
+  return { group, lease_held: +isHeld, lease_lost_because: isHeld ? '' : latin1(standing.trouble) };
+}
+
 /** INFO's section. Fields have Valkey's names where they mean the same. */
 export function replicationInfo(services: Services): Record<string, string | number> {
   const { standing, progress } = services;
@@ -72,6 +87,8 @@ export function replicationInfo(services: Services): Record<string, string | num
     ...(role === 'primary' ? {} : ofReplica),
     connected_slaves: replicas.length,
     ...Object.fromEntries(lines),
+    replicas_lacking: replicasLacking(services),
+    ...groupInfo(services),
     master_replid: origin.history,
     master_repl_offset: offset,
     epoch: origin.epoch,

@@ -76,14 +76,11 @@ export class Usher {
     if (keyspace.view.isClustered && !standing.hasLease())
       throw keyspace.view.down('this primary could not renew its lease in etcd');
     if (minReplicasToWrite > 0) {
-      const mostMs = parseInt(minReplicasMaxLag);
-      const good = progress
-        .replicas(0)
-        .filter(({ offset, lagMs }) => offset !== undefined && lagMs <= mostMs);
-      if (good.length < minReplicasToWrite) {
+      const good = progress.countKeepingUp(parseInt(minReplicasMaxLag));
+      if (good < minReplicasToWrite) {
         throw new CommandError(
           'NOREPLICAS',
-          `Not enough good replicas to write: ${good.length} keep up, and min-replicas-to-write is ${minReplicasToWrite}`,
+          `Not enough good replicas to write: ${good} keep up, and min-replicas-to-write is ${minReplicasToWrite}`,
         );
       }
     }

@@ -139,6 +139,11 @@ export class Progress {
     return [...byId.values()];
   }
 
+  /** Those that have a whole copy, and are at most this far behind. */
+  countKeepingUp(mostMs: number): number {
+    return this.replicas(0).filter(({ offset, lagMs }) => offset !== undefined && lagMs <= mostMs).length;
+  }
+
   /** Whoever counts a vigil looks at its condition afterwards. */
   countVigils(change: number): void {
     if (Atomics.add(this.words, Word.Vigils, change) === 0) Atomics.notify(this.words, Word.Vigils);

@@ -1,4 +1,4 @@
-import { currentOffset } from '../../commands/replication.js';
+import { currentOffset, replicasLacking } from '../../commands/replication.js';
 import type { Store } from '../../engine/store.js';
 import { Reading } from '../../standing/progress.js';
 import { type Family, family, type Sample } from './family.js';
@@ -34,6 +34,7 @@ export function replicationMetrics(store: Store): Family[] {
       ofReplica(readings[Reading.HeardMs] > 0 ? progress.lagMs / 1000 : undefined),
     ),
     family('replicas', 'Replicas that are connected, and have a whole copy.', replicas.length),
+    family('replicas_lacking', 'How many more must keep up before writes are taken.', replicasLacking(store)),
     family(
       'replica_lag_seconds',
       'How far each is behind.',
