@@ -95,6 +95,12 @@ tests:
   - name: LatchkeyNearCeiling
     interval: 1m
     input_series:
+      - series: 'latchkey_memory_used_bytes{instance="replica"}'
+        values: '999x20'
+      - series: 'latchkey_memory_ceiling_bytes{instance="replica"}'
+        values: '1000x20'
+      - series: 'latchkey_primary{instance="replica"}'
+        values: '0x20'
       - series: 'latchkey_memory_used_bytes{instance="full"}'
         values: '950x20'
       - series: 'latchkey_memory_ceiling_bytes{instance="full"}'
@@ -346,9 +352,131 @@ tests:
         exp_samples:
           - { labels: '{instance="failing"}', value: 1 }
 
+  - name: LatchkeyLeaseNotHeld
+    interval: 1m
+    input_series:
+      - series: 'latchkey_lease_held{instance="cut-off"}'
+        values: '1 0x10'
+      - series: 'latchkey_lease_held{instance="blip"}'
+        values: '1x9 0'
+    promql_expr_test:
+      - expr: 'count by (instance) (ALERTS{alertname="LatchkeyLeaseNotHeld",alertstate="firing"})'
+        eval_time: 10m
+        exp_samples:
+          - { labels: '{instance="cut-off"}', value: 1 }
+
+  - name: LatchkeyNoPrimary
+    interval: 1m
+    input_series:
+      - series: 'latchkey_primary{instance="waiting"}'
+        values: '0x10'
+      - series: 'latchkey_primary{instance="electing"}'
+        values: '1x9 0'
+      - series: 'latchkey_primary{instance="replica"}'
+        values: '0x10'
+      - series: 'latchkey_replication_link_up{instance="replica"}'
+        values: '0x10'
+      - series: 'latchkey_primary{instance="loading"}'
+        values: '0x10'
+      - series: 'latchkey_loading{instance="loading"}'
+        values: '1x10'
+    promql_expr_test:
+      - expr: 'count by (instance) (ALERTS{alertname="LatchkeyNoPrimary",alertstate="firing"})'
+        eval_time: 10m
+        exp_samples:
+          - { labels: '{instance="waiting"}', value: 1 }
+
+  - name: LatchkeyTooFewReplicas
+    interval: 1m
+    input_series:
+      - series: 'latchkey_replicas_lacking{instance="short"}'
+        values: '0 1x10'
+      - series: 'latchkey_replicas_lacking{instance="blip"}'
+        values: '0x9 1'
+    promql_expr_test:
+      - expr: 'count by (instance) (ALERTS{alertname="LatchkeyTooFewReplicas",alertstate="firing"})'
+        eval_time: 10m
+        exp_samples:
+          - { labels: '{instance="short"}', value: 1 }
+
+  - name: LatchkeyReplicaLinkDown
+    interval: 1m
+    input_series:
+      - series: 'latchkey_replication_link_up{instance="down"}'
+        values: '1 0x10'
+      - series: 'latchkey_replication_link_up{instance="resuming"}'
+        values: '1x8 0 0'
+    promql_expr_test:
+      - expr: 'count by (instance) (ALERTS{alertname="LatchkeyReplicaLinkDown",alertstate="firing"})'
+        eval_time: 10m
+        exp_samples:
+          - { labels: '{instance="down"}', value: 1 }
+
+  - name: LatchkeyReplicaBehind
+    interval: 1m
+    input_series:
+      - series: 'latchkey_replica_lag_seconds{instance="behind",replica="ws://b:7379"}'
+        values: '8x10'
+      - series: 'latchkey_replica_lag_seconds{instance="close",replica="ws://b:7379"}'
+        values: '2x10'
+    promql_expr_test:
+      - expr: 'count by (instance) (ALERTS{alertname="LatchkeyReplicaBehind",alertstate="firing"})'
+        eval_time: 10m
+        exp_samples:
+          - { labels: '{instance="behind"}', value: 1 }
+
+  - name: LatchkeyLastReplicaGone
+    interval: 1m
+    input_series:
+      - series: 'latchkey_primary{instance="bereft"}'
+        values: '1x20'
+      - series: 'latchkey_replicas{instance="bereft"}'
+        values: '1x5 0x15'
+      - series: 'latchkey_primary{instance="promoted"}'
+        values: '0x5 1x15'
+      - series: 'latchkey_replicas{instance="promoted"}'
+        values: '0x20'
+      - series: 'latchkey_replication_link_up{instance="promoted"}'
+        values: '1x5 stale'
+      - series: 'latchkey_primary{instance="alone"}'
+        values: '1x20'
+      - series: 'latchkey_replicas{instance="alone"}'
+        values: '0x20'
+      - series: 'latchkey_primary{instance="demoted"}'
+        values: '1x5 0x15'
+      - series: 'latchkey_replicas{instance="demoted"}'
+        values: '1x5 0x15'
+      - series: 'latchkey_primary{instance="one-left"}'
+        values: '1x20'
+      - series: 'latchkey_replicas{instance="one-left"}'
+        values: '2x5 1x15'
+    promql_expr_test:
+      - expr: 'count by (instance) (ALERTS{alertname="LatchkeyLastReplicaGone",alertstate="firing"})'
+        eval_time: 20m
+        exp_samples:
+          - { labels: '{instance="bereft"}', value: 1 }
+          - { labels: '{instance="promoted"}', value: 1 }
+
+  - name: LatchkeyChangesDiscarded
+    interval: 1m
+    input_series:
+      - series: 'latchkey_discarded_changes_total{instance="just-now"}'
+        values: '0x65 3x5'
+      - series: 'latchkey_discarded_changes_total{instance="long-ago"}'
+        values: '0 3x70'
+    promql_expr_test:
+      - expr: 'count by (instance) (ALERTS{alertname="LatchkeyChangesDiscarded",alertstate="firing"})'
+        eval_time: 70m
+        exp_samples:
+          - { labels: '{instance="just-now"}', value: 1 }
+
   - name: LatchkeyQueueBehind
     interval: 1m
     input_series:
+      - series: 'latchkey_queue_ready_age_seconds{instance="replica",queue="mail"}'
+        values: '0+60x15'
+      - series: 'latchkey_primary{instance="replica"}'
+        values: '0x20'
       - series: 'latchkey_queue_ready_age_seconds{instance="stalled",queue="mail"}'
         values: '0+60x15'
       - series: 'latchkey_queue_ready_age_seconds{instance="busy",queue="mail"}'
@@ -362,6 +490,10 @@ tests:
   - name: LatchkeyDeadLetters
     interval: 1m
     input_series:
+      - series: 'latchkey_queue_jobs{instance="replica",queue="mail",state="dead"}'
+        values: '2x20'
+      - series: 'latchkey_primary{instance="replica"}'
+        values: '0x20'
       - series: 'latchkey_queue_jobs{instance="dead",queue="mail",state="dead"}'
         values: '2x20'
       - series: 'latchkey_queue_jobs{instance="replayed",queue="mail",state="dead"}'

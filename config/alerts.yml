@@ -48,11 +48,12 @@ groups:
         annotations:
           summary: '{{ $value | humanize1024 }}B of the process is in swap.'
 
-      # A cache that evicts is meant to be full.
+      # A cache that evicts is meant to be full, and so are its replicas, which evict nothing themselves.
       - alert: LatchkeyNearCeiling
         expr: |
           latchkey_memory_used_bytes / latchkey_memory_ceiling_bytes > 0.9
           unless increase(latchkey_evicted_keys_total[1h]) > 0
+          unless latchkey_primary == 0
         for: 15m
         labels: { severity: warning }
         annotations:
@@ -137,17 +138,73 @@ groups:
         annotations:
           summary: 'Snapshots are failing, so the log is not being compacted.'
 
+  - name: latchkey-replication
+    rules:
+      - alert: LatchkeyLeaseNotHeld
+        expr: latchkey_lease_held == 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: 'The primary cannot renew its lease in etcd, and refuses writes.'
+
+      # Only a node that has a primary to follow has a link, up or down.
+      - alert: LatchkeyNoPrimary
+        expr: latchkey_primary == 0 unless latchkey_replication_link_up unless latchkey_loading == 1
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: 'The node neither leads nor has a primary to follow. Run latchkey cluster status.'
+
+      - alert: LatchkeyTooFewReplicas
+        expr: latchkey_replicas_lacking > 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: 'Writes are refused under min-replicas-to-write. Replicas lacking: {{ $value }}.'
+
+      - alert: LatchkeyReplicaLinkDown
+        expr: latchkey_replication_link_up == 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: 'The replica is cut off from its primary, or is still taking a copy. latchkey doctor says which.'
+
+      # By the primary's figure, which needs only its own clock.
+      - alert: LatchkeyReplicaBehind
+        expr: latchkey_replica_lag_seconds > 5
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: '{{ $labels.replica }} is {{ $value | humanizeDuration }} behind.'
+
+      # A primary that had a replica in the last day, or was one.
+      - alert: LatchkeyLastReplicaGone
+        expr: |
+          latchkey_replicas == 0 and latchkey_primary == 1
+          and (max_over_time(latchkey_replicas[1d]) > 0 or max_over_time(latchkey_replication_link_up[1d]) == 1)
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: 'The primary has no replica left, so nothing can take over from it.'
+
+      - alert: LatchkeyChangesDiscarded
+        expr: increase(latchkey_discarded_changes_total[1h]) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: 'A failover lost writes that may have been acknowledged. The log of this node names their first keys.'
+
+  # A replica has its primary's jobs without their leases, so its figures would repeat an alert or raise a false one.
   - name: latchkey-queues
     rules:
       - alert: LatchkeyQueueBehind
-        expr: latchkey_queue_ready_age_seconds > 300
+        expr: latchkey_queue_ready_age_seconds > 300 unless ignoring (queue) latchkey_primary == 0
         for: 5m
         labels: { severity: warning }
         annotations:
           summary: 'A job in {{ $labels.queue }} has been ready for {{ $value | humanizeDuration }}.'
 
       - alert: LatchkeyDeadLetters
-        expr: latchkey_queue_jobs{state="dead"} > 0
+        expr: latchkey_queue_jobs{state="dead"} > 0 unless ignoring (queue, state) latchkey_primary == 0
         for: 15m
         labels: { severity: warning }
         annotations:

@@ -3,6 +3,7 @@ import { resolve } from 'node:path';
 import { beforeAll, expect, test, vi } from 'vitest';
 import { PASSWORD, scratchFiles, shareGuarded } from '../access/support.js';
 import { namespace } from '../audit/support.js';
+import { pair } from '../replication/support.js';
 import { startAudited } from '../support/server.js';
 import { promtool, startPrometheus } from './support/prometheus.js';
 
@@ -42,8 +43,14 @@ test('each alert fires and stays quiet in its unit test, and has a remedy', () =
 });
 
 test('every metric that a rule or the troubleshooting page names is served', async () => {
-  const text = await scrapeText();
-  const withSamples = new Set(text.match(/^latchkey_\w+/gm));
+  const { primary, replica } = await pair();
+  await primary.wire.run('WAIT 1 0');
+  const ofPair = [primary, replica].map(async ({ port }) =>
+    (await fetch(`http://127.0.0.1:${port}/metrics`)).text(),
+  );
+  const text = (await Promise.all([scrapeText(), ...ofPair])).join('\n');
+  // Only a group's primary has the lease's, which operator-cluster.test.ts reads.
+  const withSamples = new Set([...text.match(/^latchkey_\w+/gm)!, 'latchkey_lease_held']);
   expect(rules.match(/latchkey_\w+/g)!.filter((name) => !withSamples.has(name))).toEqual([]);
   const documented = readFileSync('docs/troubleshooting.md', 'utf8').match(/latchkey_(?!version)\w+/g)!;
   expect(documented.filter((name) => !withSamples.has(name) && !text.includes(`# TYPE ${name} `))).toEqual(
