@@ -31,10 +31,18 @@ const BY_FLUSH: Record<Settings['flush'], string> = {
   os: 'UNBOUNDED if the machine fails, since syncing is left to the system',
 };
 
-function describePersistence({ persistence, dir, flush, snapshotInterval }: Settings): string[] {
+function describePersistence({
+  persistence,
+  dir,
+  flush,
+  snapshotInterval,
+  replicaOf,
+  group,
+}: Settings): string[] {
   if (persistence === 'none') {
+    const others = (replicaOf ?? group) === undefined ? '' : ' that no other node has';
     const unused = dir === undefined ? '' : `; ${dir} is not used`;
-    return [`  Persistence  none: a crash or a restart loses everything${unused}`];
+    return [`  Persistence  none: a crash or a restart loses everything${others}${unused}`];
   }
   const interval = ms(ms(snapshotInterval), { long: true });
   const log = `a write log, with flush ${flush}`;
@@ -69,6 +77,28 @@ function describeAccess(
   return `${policy ? describePolicy(policy, access) : 'no authentication'}; ${reach}${pages && `, including web pages from ${pages}`}`;
 }
 
+function describeRole({ replicaOf, group, clusterName, minReplicasToWrite }: Settings): string[] {
+  if (replicaOf !== undefined) {
+    return [
+      `  Role         replica of ${new URL(replicaOf).origin}: reads may be behind, and it never evicts`,
+      '  Writes       refused with READONLY; they go to the primary',
+    ];
+  }
+  const role =
+    group === undefined
+      ? 'primary, in no group'
+      : `in the group ${group} of the cluster ${clusterName}; etcd decides whether primary or replica`;
+  const meaning =
+    group === undefined
+      ? 'acknowledged once this node has them; with replicas, WAIT confirms the copies'
+      : 'acknowledged once the primary has them; a failover can lose those that WAIT has not confirmed';
+  const least =
+    minReplicasToWrite > 0
+      ? `; refused unless ${minReplicasToWrite} ${minReplicasToWrite === 1 ? 'replica keeps' : 'replicas keep'} up`
+      : '';
+  return [`  Role         ${role}`, `  Writes       ${meaning}${least}`];
+}
+
 /** What an operator should know about the server that has just started. */
 export function summarise(
   settings: Settings,
@@ -85,6 +115,7 @@ export function summarise(
     `  Isolation    ${settings.isolation}: ${ISOLATION[settings.isolation]}`,
     `  Ceiling      ${formatSize(settings.maxMemory)}; when full, ${settings.whenFull}: ${POSTURE[settings.whenFull]}`,
     `  Namespaces   ${describeRegistry(settings, registrar.registry)}`,
+    ...describeRole(settings),
     ...describePersistence(settings),
     ...warnings.map((warning) => `  WARNING      ${warning}`),
   ].join('\n');

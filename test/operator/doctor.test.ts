@@ -64,7 +64,7 @@ describe('with an access file', () => {
     expect(unread).toMatchObject({ code: 3, stdout: expect.stringContaining('UNCHECKED cold-restart') });
     expect([barred.code, JSON.parse(barred.stdout).checks]).toMatchObject([
       3,
-      range(8, () => finding('unchecked', 'may not run')),
+      range(10, () => finding('unchecked', 'may not run')),
     ]);
     expect(stranger).toMatchObject({
       code: 2,
@@ -266,7 +266,7 @@ test('a server that gives no reply, since its sync hangs, has each check unmade 
   faults.clear();
   await write;
   expect(checks).toMatchObject(
-    range(8, () => ({
+    range(10, () => ({
       ...finding('unchecked', 'did not answer'),
       remedy: expect.stringContaining('latchkey_oldest_unsafe_write_seconds'),
     })),

@@ -63,6 +63,7 @@ export function buildReport(evidence: Evidence, options: AuditOptions): Report {
     format: 1,
     at: new Date().toISOString(),
     server: options.server,
+    node: facts.node,
     release: options.release,
     registry: registry === undefined ? null : printable(registryPath ?? 'server'),
     memory: facts.memory,

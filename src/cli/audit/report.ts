@@ -4,7 +4,14 @@ import { printable } from '../../shell/escape.js';
 import type { Group } from './prefixes.js';
 import type { Sample, SampledKey } from './sample.js';
 import { type Estimate, estimateCount, estimateShare, exactly, leastTotal, marginOf } from './statistics.js';
-import { type Counted, type Memory, sharesKeys, type StoreFacts, type Writer } from './store-facts.js';
+import {
+  type Counted,
+  type Memory,
+  type Part,
+  sharesKeys,
+  type StoreFacts,
+  type Writer,
+} from './store-facts.js';
 import { escaped, shownKey } from './wording.js';
 
 export type Verdict = 'bounded' | 'unbounded' | 'accidental';
@@ -72,6 +79,8 @@ export interface Report {
   readonly format: 1;
   readonly at: string;
   readonly server: string;
+  /** Absent for a primary that is in no group. */
+  readonly node?: Part;
   readonly release?: string;
   /** `server`, the path of a file, or null. */
   readonly registry: string | null;

@@ -52,6 +52,8 @@ async function gather(
     throw error instanceof ConnectionError ? explained(error) : error;
   });
   try {
+    // A cluster's replica would send the reads of held keys to its primary. An older server has no such command.
+    await client.call('READONLY').catch(() => {});
     const sample = await takeSample(client, samples);
     return { sample, facts: await readStoreFacts(client) };
   } finally {

@@ -3,6 +3,7 @@ import type { Client } from '../../client/client.js';
 import type { Reply } from '../../client/command.js';
 import type { Posture, Registry } from '../../config/registry.js';
 import { asBuffer } from '../../protocol/bytes.js';
+import { printable } from '../../shell/escape.js';
 
 /** The server's own counters. They include keys past their deadline that the sweep has yet to reach. */
 export interface Counted {
@@ -25,13 +26,25 @@ export interface Memory {
   readonly ceilingBytes: number;
 }
 
+/** Which part of a larger whole the server holds. */
+export interface Part {
+  readonly role: 'primary' | 'replica';
+  readonly group?: string;
+  /** Of a replica. */
+  readonly isLinkUp?: boolean;
+}
+
 export interface StoreFacts {
+  /** Undefined for a primary that is in no group. */
+  readonly node?: Part;
   readonly memory: Memory;
   readonly registry: Registry | undefined;
   /** By the server's declared prefixes. The empty one stands for all undeclared keys. */
   readonly counted: ReadonlyMap<string, Counted>;
   readonly writers: ReadonlyMap<string, Writer[]>;
 }
+
+type Fields = Record<string, string | undefined>;
 
 function textOf(reply: Reply | undefined): string {
   return reply instanceof Uint8Array ? asBuffer(reply).toString() : String(reply ?? '');
@@ -43,10 +56,15 @@ function recordsOf(reply: Reply): Record<string, Reply>[] {
   );
 }
 
-function memoryOf(info: string): Memory {
-  const fields = Object.fromEntries(info.split('\r\n').map((line) => line.split(':')));
+function partOf({ role, group: name, master_link_status }: Fields): Part | undefined {
+  const group = name && printable(name);
+  if (role === 'slave') return { role: 'replica', group, isLinkUp: master_link_status === 'up' };
+  return group === undefined ? undefined : { role: 'primary', group };
+}
+
+function memoryOf(fields: Fields): Memory {
   return {
-    whenFull: fields.when_full,
+    whenFull: fields.when_full as Posture,
     usedBytes: Number(fields.used_memory),
     ceilingBytes: Number(fields.maxmemory),
   };
@@ -77,13 +95,19 @@ function writersOf(reply: Reply): Map<string, Writer[]> {
 
 export async function readStoreFacts(client: Client): Promise<StoreFacts> {
   const [info, registry, stats, writers] = await Promise.all([
-    client.call('INFO', 'memory'),
+    client.call('INFO', 'memory', 'replication'),
     client.call('NAMESPACE', 'REGISTRY'),
     client.call('NAMESPACE', 'STATS'),
     client.call('NAMESPACE', 'WRITERS'),
   ]);
+  const fields: Fields = Object.fromEntries(
+    textOf(info)
+      .split('\r\n')
+      .map((line) => line.split(/:(.*)/)),
+  );
   return {
-    memory: memoryOf(textOf(info)),
+    node: partOf(fields),
+    memory: memoryOf(fields),
     registry: registry === null ? undefined : (JSON.parse(textOf(registry)) as Registry),
     counted: countedOf(stats),
     writers: writersOf(writers),

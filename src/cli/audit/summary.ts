@@ -30,12 +30,22 @@ export function method({ fraction, total }: Report): string {
     : `Sampled ${count(total.sampledKeys)} live keys, ${percent(fraction)} of the store. Margins are 95%, in percentage points.`;
 }
 
-export function setting({ memory, registry }: Report): string {
+function coverage(node: Report['node']): string {
+  const sentences = [
+    node?.group !== undefined &&
+      `This covers only the slots of the group ${node.group}, so a bound may be exceeded across the cluster unseen.`,
+    node?.role === 'replica' && 'This is a replica: only its primary can name the writers.',
+    node?.isLinkUp === false && 'It has no link to a primary, so its keys may be stale.',
+  ];
+  return sentences.map((sentence) => (sentence ? ` ${sentence}` : '')).join('');
+}
+
+export function setting({ memory, registry, node }: Report): string {
   const judged =
     registry === null
       ? 'There is no registry; --draft writes a first one.'
       : `Judged by ${registry === 'server' ? "the server's registry" : registry}.`;
-  return `${size(memory.usedBytes)} of ${size(memory.ceilingBytes)} in use, when-full ${memory.whenFull}. ${judged}`;
+  return `${size(memory.usedBytes)} of ${size(memory.ceilingBytes)} in use, when-full ${memory.whenFull}. ${judged}${coverage(node)}`;
 }
 
 export function biggestTitle({ fraction }: Report): string {

@@ -5,6 +5,7 @@ import { checkCrowding, checkHugeEntries } from './checks/entries.js';
 import { checkLocks } from './checks/locks.js';
 import { checkLossWindow } from './checks/loss-window.js';
 import { checkMemoryLimit, checkSwap } from './checks/memory.js';
+import { checkDiscards, checkReplication } from './checks/replication.js';
 import type { Evidence } from './evidence.js';
 import { CannotCheck, type Finding } from './finding.js';
 
@@ -25,6 +26,8 @@ const CHECKS: Record<string, (evidence: Evidence, standards: Standards) => Findi
   'hot-locks': checkLocks,
   'loss-window': checkLossWindow,
   'cold-restart': checkColdRestart,
+  replication: checkReplication,
+  'discarded-changes': checkDiscards,
 };
 
 export const CHECK_NAMES = Object.keys(CHECKS);

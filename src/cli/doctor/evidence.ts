@@ -63,6 +63,11 @@ export class Info {
     return printable(value);
   }
 
+  /** For a field that only some nodes have. */
+  optional(name: string): string | undefined {
+    return this.fields.has(name) ? this.text(name) : undefined;
+  }
+
   number(name: string): number {
     return Number(this.text(name));
   }

@@ -41,6 +41,11 @@ function socketUrl(): URL {
   return url;
 }
 
+/** The page shows this node, so a cluster's replica must answer reads itself. A read shows any failure of this. */
+function readCopies(client: Client): void {
+  client.call('READONLY').catch(() => {});
+}
+
 /** Rejects with `NOAUTH` if it has no credentials and needs some. `onStatus` speaks for both connections. */
 export async function openServer(
   credentials: Credentials,
@@ -62,7 +67,12 @@ export async function openServer(
     onStatus(status, error);
   };
   const open = async (more: ConnectOptions = {}): Promise<BytesClient> => {
-    const client = await connect(url, { ...SHARED, ...options, ...more, onStatus: report });
+    const onStatus = (status: Status, error?: ConnectionError): void => {
+      if (status === 'connected') readCopies(client);
+      report(status, error);
+    };
+    const client = await connect(url, { ...SHARED, ...options, ...more, onStatus });
+    readCopies(client);
     clients.push(client);
     return client.bytes();
   };

@@ -42,6 +42,9 @@ export function Problem({ error, ifDenied }: { error: Error; ifDenied?: string }
     <p class="notice bad" role="alert">
       {error instanceof ReplyError && <strong>{error.code} </strong>}
       {message}
+      {error instanceof ReplyError &&
+        error.code === 'MOVED' &&
+        ' Use the console of the node at that address.'}
       {isLate && (
         <>
           {' '}

@@ -9,6 +9,7 @@ import { Choice } from '../parts/form.js';
 import { Empty, Meter, Panel, Problem } from '../parts/panel.js';
 import { useSamples } from '../use-samples.js';
 import { Families, Latency, type Plot, Workers } from './latency.js';
+import { Role } from './role.js';
 
 const WINDOWS = [
   [60, 'Last minute'],
@@ -134,6 +135,7 @@ export function Overview(): VNode {
         </p>
         <Choice label="Time shown" options={WINDOWS} value={windowSeconds} onChange={setWindow} />
       </div>
+      <Role info={info} />
       <Tiles span={latestSpan(samples, TILE_MS)} />
       <Latency
         plot={plot}

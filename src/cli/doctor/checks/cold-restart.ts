@@ -5,6 +5,7 @@ import { count, counted, percent } from '../../audit/wording.js';
 import type { Evidence } from '../evidence.js';
 import { CannotCheck, type Finding } from '../finding.js';
 import { duration, firstFew, namespaceName } from '../wording.js';
+import { isReplica, replicasOf } from './replication.js';
 
 const LEAST_READS = 100;
 /** Few systems are given ten times the capacity that they usually need. */
@@ -46,7 +47,15 @@ function readsIn({ namespaces, earlier }: Evidence): Pick<NamespaceStats, 'prefi
 
 export function checkColdRestart(evidence: Evidence): Finding {
   const { earlier } = evidence;
-  const isPersistent = evidence.info().text('persistence') !== 'none';
+  const info = evidence.info();
+  if (isReplica(info)) {
+    const message =
+      'A replica that restarts takes a new copy from its primary, and serves no keys until it has one.';
+    return { level: 'note', message };
+  }
+  const isPersistent = info.text('persistence') !== 'none';
+  const hasReplica = replicasOf(info).some(({ isWhole }) => isWhole);
+  const failsOver = hasReplica && info.optional('group') !== undefined;
   const rows = readsIn(evidence);
   const total = (name: 'hits' | 'misses'): number => rows.reduce((sum, it) => sum + it[name], 0);
   const whole = factorOf({ hits: total('hits'), misses: total('misses') });
@@ -63,11 +72,13 @@ export function checkColdRestart(evidence: Evidence): Finding {
     .filter(({ reads }) => reads >= LEAST_READS)
     .sort((a, b) => b.low - a.low);
   // Each namespace may have a system of its own behind it, and another's misses would hide its risk.
-  const isRisky = !isPersistent && [whole, ...parts].some(({ low }) => low >= RISKY_FACTOR);
+  const isRisky = !isPersistent && !failsOver && [whole, ...parts].some(({ low }) => low >= RISKY_FACTOR);
   const missed = whole.misses === 0 ? 'None' : percent(whole.misses / whole.reads, 2);
   const when = isPersistent
     ? 'A restart loads the data again, but until it has, or if the files are lost or the entries expire meanwhile,'
-    : 'A restart empties the store, and at first';
+    : failsOver
+      ? 'A replica takes over from a restart. If the whole group restarts, at first'
+      : 'A restart empties the store, and at first';
   const warmUp = earlier
     ? ''
     : ' Misses from warming up make that an underestimate: --watch leaves them out.';
@@ -83,7 +94,7 @@ export function checkColdRestart(evidence: Evidence): Finding {
           )
         : undefined,
     remedy: isRisky
-      ? 'Unless it can take that, turn on persistence, or let traffic back in gradually after a restart.'
+      ? `Unless it can take that, ${hasReplica ? 'promote a replica first, ' : ''}turn on persistence, or let traffic back in gradually after a restart.`
       : undefined,
     figures: { ...whole, namespaces: parts },
   };

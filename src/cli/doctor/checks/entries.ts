@@ -7,6 +7,7 @@ import { count, counted, percent, size } from '../../audit/wording.js';
 import type { Evidence } from '../evidence.js';
 import { CannotCheck, type Finding } from '../finding.js';
 import { firstFew, keyName, namespaceName } from '../wording.js';
+import { isReplica } from './replication.js';
 
 /** In a small store, an entry is huge sooner. */
 const HUGE_SHARE_OF_CEILING = 0.1;
@@ -28,6 +29,13 @@ function holding(it: Namespace): string {
 export function checkCrowding(evidence: Evidence): Finding {
   const info = evidence.info();
   const [ceilingBytes, usedBytes] = [info.number('maxmemory'), info.number('used_memory')];
+  if (isReplica(info)) {
+    return {
+      level: 'note',
+      message: `A replica evicts nothing, so crowding is for its primary to judge. It uses ${size(usedBytes)} of a ceiling of ${size(ceilingBytes)}, which must be at least the primary's.`,
+      figures: { usedBytes, ceilingBytes },
+    };
+  }
   const whenFull = info.text('when_full');
   const rules = new Map(evidence.registry()?.namespaces.map((rule) => [rule.prefix, rule]));
   const all: Namespace[] = evidence.namespaces().map((it) => ({ ...it, rule: rules.get(it.prefix) }));
@@ -98,7 +106,7 @@ export function checkHugeEntries(evidence: Evidence, flags: { huge: number }): F
         return `${keyName(key)}: ${size(bytes)}, a ${kind}`;
       }),
     ),
-    remedy: 'Split it over several keys, or trim it. Until then, read it in ranges or with a scan.',
+    remedy: `Split it over several keys, or trim it${isReplica(evidence.info()) ? ', on the primary' : ''}. Until then, read it in ranges or with a scan.`,
     figures,
   };
 }

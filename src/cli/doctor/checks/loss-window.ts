@@ -1,6 +1,7 @@
 import type { Evidence } from '../evidence.js';
 import type { Finding } from '../finding.js';
 import { duration } from '../wording.js';
+import { isReplica, replicasOf } from './replication.js';
 
 /** The age errs high by a quarter of a second, and a sync or a snapshot needs a moment to start. */
 const SLACK_MS = 1000;
@@ -18,10 +19,14 @@ export function checkLossWindow(evidence: Evidence): Finding {
     oldestUnsafeWriteMs: ageMs,
   };
 
+  const hasPeers = isReplica(info) || replicasOf(info).some(({ isWhole }) => isWhole);
+
   if (persistence === 'none') {
     return {
       level: 'note',
-      message: 'There is no persistence, so a restart or a crash loses everything.',
+      message: hasPeers
+        ? 'This node has no persistence, so after a restart or a crash the data is only what other nodes hold.'
+        : 'There is no persistence, so a restart or a crash loses everything.',
       remedy:
         'If any of it cannot be made again, such as jobs in queues, start with --persistence log --dir DIR.',
       figures,
@@ -47,11 +52,16 @@ export function checkLossWindow(evidence: Evidence): Finding {
   const isBySnapshot = persistence === 'snapshot' || flush === 'os';
   const boundMs = windowMs + (isBySnapshot ? info.number('snapshot_duration_ms') : 0);
   if (ageMs <= boundMs + SLACK_MS) {
-    const message =
-      windowMs === 0
+    const message = isReplica(info)
+      ? "The disk is keeping up. What a crash of the primary loses is for the primary's doctor to say."
+      : windowMs === 0
         ? 'A crash loses no acknowledged write, and the disk is keeping up.'
         : `A crash loses at most ${duration(boundMs)} of writes, and the disk is keeping up.`;
-    return { level: 'ok', message, figures };
+    const caveat =
+      hasPeers && !isReplica(info)
+        ? ' That holds if this node leads again, and not if a replica takes over.'
+        : '';
+    return { level: 'ok', message: message + caveat, figures };
   }
   const behind = `A write from ${duration(ageMs)} ago is not yet safe on disk`;
   const byLog =

@@ -1,7 +1,8 @@
 /** The process against its machine. */
 import { percent, size } from '../../audit/wording.js';
-import type { Evidence } from '../evidence.js';
+import type { Evidence, Info } from '../evidence.js';
 import { CannotCheck, type Finding } from '../finding.js';
+import { isReplica } from './replication.js';
 
 const NEARLY_FULL = 0.9;
 const MIB = 1024 * 1024;
@@ -9,6 +10,9 @@ const MIB = 1024 * 1024;
 const LEAST_CEILING_MIB = 8;
 /** The overdraft is up to a sixteenth of the ceiling, and connections need room too. */
 const SHARE_FOR_DATA = 0.8;
+
+/** A replica with a lower ceiling than its primary's may not fit the data. */
+const alsoThere = (info: Info): string => (isReplica(info) ? ', on the primary first' : '');
 
 export function checkMemoryLimit(evidence: Evidence): Finding {
   const info = evidence.info();
@@ -34,7 +38,7 @@ export function checkMemoryLimit(evidence: Evidence): Finding {
     return {
       level: 'error',
       message: `${excess} The system will kill the server before it refuses or evicts anything.`,
-      remedy: `${lower}, or raise the limit above ${size(whenFullBytes)}. Then restart the server.`,
+      remedy: `${lower}${alsoThere(info)}, or raise the limit above ${size(whenFullBytes)}. Then restart the server.`,
       figures,
     };
   }
@@ -65,8 +69,7 @@ export function checkSwap(evidence: Evidence): Finding {
   return {
     level: 'warning',
     message: `${size(swappedBytes)} of the process is in swap. A command that touches it waits for the disk, and so does every connection of its worker.`,
-    remedy:
-      'Free memory on the host or lower max-memory, and keep the server out of swap: MemorySwapMax=0 in its systemd unit.',
+    remedy: `Free memory on the host or lower max-memory${alsoThere(evidence.info())}, and keep the server out of swap: MemorySwapMax=0 in its systemd unit.`,
     figures,
   };
 }
