@@ -20,3 +20,14 @@ export async function infoNumber(client: Redis, field: string): Promise<number> 
 export function askInfo(server: Server, field: string): Promise<number> {
   return withClient(server, (client) => infoNumber(client, field));
 }
+
+const KEYS_A_READ = 1000;
+
+export function readKeys(server: Server, names: readonly string[]): Promise<(string | null)[]> {
+  return withClient(server, async (client) => {
+    const values: (string | null)[] = [];
+    for (let first = 0; first < names.length; first += KEYS_A_READ)
+      values.push(...(await client.mget(names.slice(first, first + KEYS_A_READ))));
+    return values;
+  });
+}

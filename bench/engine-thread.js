@@ -9,11 +9,10 @@ import { CborReader } from '../dist/src/protocol/cbor-reader.js';
 const WARM_UP_SECONDS = 0.5;
 
 /** Plays its script once, or for `seconds` after a warm-up. Returns commands a second. */
-export async function drive({ memory, scripts, seconds, thread }) {
+export async function drive({ memory, script, seconds, thread, threads }) {
   const engine = new ServingThread(new Store(memory, thread), {});
   const batch = new Batch();
   const reader = new CborReader(batch);
-  const script = scripts[thread];
   let expected;
   let received;
   const session = engine.connect({
@@ -25,7 +24,8 @@ export async function drive({ memory, scripts, seconds, thread }) {
     close() {},
   });
 
-  let played = 0;
+  // Threads start far apart, so that none finds its keys warmed or locked by another more often than by chance.
+  let played = Math.floor((script.length * thread) / threads);
   const play = async (goOn) => {
     let commands = 0;
     while (goOn()) {

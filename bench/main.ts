@@ -3,12 +3,15 @@
 // A missed target is reported but is not a failure, as figures depend on the machine. A wrong reply is a failure.
 
 import { Command, InvalidArgumentError } from 'commander';
-import { formatResult, formatSetting, formatTally } from './report.js';
+import { formatResult, formatSetting, formatSummary } from './report.js';
 import type { Options, Result, Row } from './row.js';
+import { clientRow } from './rows/client.js';
 import { connectionsRow } from './rows/connections.js';
 import { crossCheckRow } from './rows/cross-check.js';
 import { evictingRow } from './rows/evicting.js';
 import { fanOutRows } from './rows/fan-out.js';
+import { gatewayRows } from './rows/gateway.js';
+import { growthRow } from './rows/growth.js';
 import { headOfLineRow } from './rows/head-of-line.js';
 import { hitRatioRows } from './rows/hit-ratio.js';
 import { idleRow } from './rows/idle.js';
@@ -17,17 +20,30 @@ import { loadingRows } from './rows/loading.js';
 import { loggingRows } from './rows/logging.js';
 import { massExpiryRow } from './rows/mass-expiry.js';
 import { memoryRows } from './rows/memory.js';
+import { parkedPopRow } from './rows/parked-pop.js';
 import { queueRow } from './rows/queue.js';
 import { replicaRows } from './rows/replica.js';
-import { scalingRow } from './rows/scaling.js';
+import { scalingRows } from './rows/scaling.js';
 import { snapshotRow } from './rows/snapshot.js';
 import { throughputRow } from './rows/throughput.js';
 import { timingRows } from './rows/timing.js';
+import { valkeyBenchmarkRows } from './rows/valkey-benchmark.js';
 import { startLatchkey, startValkey, withServer, type Server } from './servers.js';
 import { workloads } from './workloads.js';
 
+/** The claims about speed. `--rows headline` runs these. */
+const headlineRows: readonly Row[] = [
+  ...workloads.filter(({ target }) => target !== undefined).map(throughputRow),
+  ...valkeyBenchmarkRows,
+  ...gatewayRows,
+  clientRow,
+  parkedPopRow,
+  ...scalingRows,
+  growthRow,
+];
 const allRows: readonly Row[] = [
-  ...workloads.map(throughputRow),
+  ...headlineRows,
+  ...workloads.filter(({ target }) => target === undefined).map(throughputRow),
   headOfLineRow,
   ...memoryRows,
   ...hitRatioRows,
@@ -43,17 +59,18 @@ const allRows: readonly Row[] = [
   connectionsRow,
   idleRow,
   queueRow,
-  scalingRow,
   crossCheckRow,
 ];
-const rowNames = allRows.map((row) => row.name).join(', ');
+const rowNames = `headline (those up to ${headlineRows.at(-1)!.name}), ${allRows.map((row) => row.name).join(', ')}`;
 
 function parseRows(text: string): Row[] {
-  return text.split(',').map((name) => {
-    const row = allRows.find((candidate) => candidate.name === name.trim().toLowerCase());
-    if (!row) throw new InvalidArgumentError(`The rows are ${rowNames}.`);
-    return row;
+  const names = text.split(',').map((name) => name.trim().toLowerCase());
+  const rows = names.flatMap((name) => {
+    const found = name === 'headline' ? headlineRows : allRows.filter((row) => row.name === name);
+    if (found.length === 0) throw new InvalidArgumentError(`The rows are ${rowNames}.`);
+    return found;
   });
+  return [...new Set(rows)];
 }
 
 function parseRounds(text: string): number {
@@ -89,16 +106,18 @@ async function runAll(rows: readonly Row[]): Promise<void> {
     await withServer(() => startLatchkey({ ...options, nodeFlags: [] }), versionOf),
     await withServer(startValkey, versionOf),
   ];
-  console.log(formatSetting(versions, options));
+  const setting = formatSetting(versions, options);
+  console.log(setting);
 
   const results = new Map<string, Result>();
+  // On exit, so that a row which fails or is interrupted takes nothing from those that ran before it.
+  process.once('exit', () => results.size > 0 && console.log(`\n${formatSummary(setting, results)}`));
   for (const row of rows) {
     console.log(`\n${row.name}: ${row.title}`);
     const result = await row.run(options);
     console.log(formatResult(result));
     results.set(row.name, result);
   }
-  console.log(`\n${formatTally(results)}`);
 }
 
 // Exiting, unlike dying of a signal, runs the handlers that end the servers.

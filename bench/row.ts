@@ -23,6 +23,8 @@ export interface Measure {
   readonly samples: Pair<readonly number[]>;
   readonly decimals: number;
   readonly target?: Target;
+  /** The summary has a row's first measure, those with a target, and these. */
+  readonly isMain?: boolean;
 }
 
 export interface Result {
@@ -30,6 +32,8 @@ export interface Result {
   readonly measures: readonly Measure[];
   /** How the figures were taken. */
   readonly method: string;
+  /** What this machine cannot show. The summary repeats it. */
+  readonly caveat?: string;
 }
 
 export interface Row {

@@ -13,6 +13,8 @@ import { webSocket } from './load/websocket.js';
 
 export interface Server extends Endpoint {
   readonly pid: number;
+  /** A process that stands in front of the server, and whose CPU counts as the server's. */
+  readonly frontPid?: number;
   readonly version: string;
   readonly respPort: number;
   close(): Promise<void>;
@@ -96,8 +98,9 @@ export async function withServer<Result>(
 }
 
 /** User and system time of the whole process, all threads, as the kernel counts it: in steps of 10 ms on Linux. */
-export async function cpuSeconds(server: Pick<Server, 'pid'>): Promise<number> {
-  return (await pidusage(server.pid)).ctime / 1000;
+export async function cpuSeconds({ pid, frontPid }: Pick<Server, 'pid' | 'frontPid'>): Promise<number> {
+  const seconds = (await pidusage(pid)).ctime / 1000;
+  return frontPid === undefined ? seconds : seconds + (await cpuSeconds({ pid: frontPid }));
 }
 
 /** Without the pages of the program's own files, which the kernel loads and drops as it likes. Linux only. */

@@ -65,7 +65,7 @@ function adding(add: string, remove: string, item: (key: Key, version: number) =
     ...STANDARD,
     name: add.toLowerCase(),
     visits: MEMBER_VISITS,
-    target: 0.6,
+    target: 0.9,
     fill: (key) => step(key, 0),
     step: (key, visit) => step(key, visit + 1),
     restore: (key) => ({ command: [remove, key.name, ...ADDED], reply: MEMBER_VISITS }),
@@ -75,7 +75,7 @@ function adding(add: string, remove: string, item: (key: Key, version: number) =
 export const get: Workload = {
   ...STANDARD,
   name: 'get',
-  target: 0.8,
+  target: 1.2,
   fill: setValue,
   step: (key) => getValue(key),
 };
@@ -83,11 +83,14 @@ export const get: Workload = {
 export const set: Workload = {
   ...STANDARD,
   name: 'set',
-  target: 0.8,
+  target: 1.2,
   fill: setValue,
   step: (key, visit) => setValue(key, visit + 1),
   check: (key) => getValue(key, STANDARD.visits),
 };
+
+/** 164 MB of values: few enough for the scripts to hold each of them again. */
+const LARGE = { keys: 40_000, valueBytes: 4096, batchSize: 16, visits: 1, target: 0.9 };
 
 export const workloads: readonly Workload[] = [
   get,
@@ -104,6 +107,7 @@ export const workloads: readonly Workload[] = [
   {
     ...STANDARD,
     name: 'incr',
+    target: 0.9,
     visits: 4,
     fill: setCounter,
     step: (key, visit) => ({ command: ['INCR', key.name], reply: key.number + visit + 1 }),
@@ -113,7 +117,7 @@ export const workloads: readonly Workload[] = [
     ...STANDARD,
     name: 'lpush',
     visits: LIST_VISITS,
-    target: 0.6,
+    target: 0.9,
     fill: (key) => ({ command: ['LPUSH', key.name, key.value()], reply: 1 }),
     step: (key, visit) => ({ command: ['LPUSH', key.name, key.value(visit + 1)], reply: visit + 2 }),
     restore: (key) => ({ command: ['LTRIM', key.name, '-1', '-1'], reply: OK }),
@@ -123,7 +127,7 @@ export const workloads: readonly Workload[] = [
     ...STANDARD,
     name: 'lpop',
     visits: LIST_VISITS,
-    target: 0.6,
+    target: 0.9,
     fill: (key) => ({
       command: ['LPUSH', key.name, key.value(), ...versions(key, LIST_VISITS)],
       reply: LIST_VISITS + 1,
@@ -148,13 +152,15 @@ export const workloads: readonly Workload[] = [
   },
   { ...get, name: 'get-resp', target: undefined, overResp: true },
   { ...set, name: 'set-resp', target: undefined, overResp: true },
-  { ...get, name: 'get-single', target: undefined, batchSize: 1, visits: 1 },
+  { ...get, name: 'get-single', target: 0.9, batchSize: 1, visits: 1 },
   {
     ...set,
     name: 'set-single',
-    target: undefined,
+    target: 0.9,
     batchSize: 1,
     visits: 1,
     check: (key) => getValue(key, 1),
   },
+  { ...get, ...LARGE, name: 'get-4k' },
+  { ...set, ...LARGE, name: 'set-4k', check: (key) => getValue(key, 1) },
 ];

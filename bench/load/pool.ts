@@ -2,7 +2,7 @@
 
 import type { RecordableHistogram } from 'node:perf_hooks';
 import { Connection, type Listener } from './connection.js';
-import type { Script } from './script.js';
+import type { Batches } from './script.js';
 
 /** How long a server may take beyond a run's own length before it counts as hung. */
 const PATIENCE_MS = 120_000;
@@ -24,7 +24,7 @@ export function withinTime<Result>(work: Promise<Result>, name: string, seconds 
   return Promise.race([work, hung]).finally(() => clearTimeout(timer));
 }
 
-function play(connection: Connection, script: Script, { seconds, latency }: RunOptions): Promise<number> {
+function play(connection: Connection, script: Batches, { seconds, latency }: RunOptions): Promise<number> {
   if (script.length === 0) return Promise.resolve(0);
   return new Promise((resolve, reject) => {
     let played = 0;
@@ -33,7 +33,7 @@ function play(connection: Connection, script: Script, { seconds, latency }: RunO
     const stopAtMs = sentAtMs + (seconds ?? 0) * 1000;
 
     const sendNext = (): void => {
-      const batch = script[played++ % script.length];
+      const batch = script.at(played++ % script.length)!;
       commands += batch.commands;
       connection.send(batch.request, batch.replies);
     };
@@ -66,7 +66,7 @@ export class Pool {
   }
 
   /** Plays one script on each connection, and returns how many commands were answered. A wrong reply rejects. */
-  async run(scripts: readonly Script[], options: RunOptions = {}): Promise<number> {
+  async run(scripts: readonly Batches[], options: RunOptions = {}): Promise<number> {
     const playing = Promise.all(
       scripts.map((script, index) => play(this.connections[index], script, options)),
     );

@@ -2,6 +2,7 @@
 // than the server does, and the benchmark would measure the library.
 
 import { randomBytes } from 'node:crypto';
+import { type Output, written } from './output.js';
 import type { Reply, Sink, Wire } from './wire.js';
 
 const UNSIGNED = 0x00;
@@ -9,37 +10,48 @@ const NEGATIVE = 0x20;
 const BYTES = 0x40;
 const TEXT = 0x60;
 const ARRAY = 0x80;
-const NULL = '\xf6';
+const NULL = 0xf6;
 
 // The shortest form is the only one that the server writes, so a reply has exactly one right encoding.
-function head(major: number, count: number): string {
-  if (count < 24) return String.fromCharCode(major | count);
-  if (count < 2 ** 8) return String.fromCharCode(major | 24, count);
-  if (count < 2 ** 16) return String.fromCharCode(major | 25, count >>> 8, count & 255);
+function writeHead(output: Output, major: number, count: number): void {
+  if (count < 24) return output.byte(major | count);
   if (count >= 2 ** 32) throw new RangeError(`Workloads are limited to 32-bit integers; got ${count}`);
-  return String.fromCharCode(
-    major | 26,
-    count >>> 24,
-    (count >>> 16) & 255,
-    (count >>> 8) & 255,
-    count & 255,
-  );
+  const width = count < 0x100 ? 0 : count < 0x10000 ? 1 : 2;
+  output.byte(major | (24 + width));
+  for (let shift = (8 << width) - 8; shift >= 0; shift -= 8) output.byte((count >>> shift) & 255);
 }
 
-function encodeText(text: string): string {
-  return head(TEXT, text.length) + text;
+function writeString(output: Output, major: number, text: string): void {
+  writeHead(output, major, text.length);
+  output.text(text);
 }
 
-function encodeValue(value: Reply): string {
-  if (typeof value === 'string') return head(BYTES, value.length) + value;
-  if (typeof value === 'number') return value < 0 ? head(NEGATIVE, -1 - value) : head(UNSIGNED, value);
-  if (value === null) return NULL;
-  if ('status' in value) return encodeText(value.status);
-  return head(ARRAY, value.length) + value.map(encodeValue).join('');
+function writeValue(output: Output, value: Reply): void {
+  if (typeof value === 'string') writeString(output, BYTES, value);
+  else if (typeof value === 'number')
+    writeHead(output, value < 0 ? NEGATIVE : UNSIGNED, value < 0 ? -1 - value : value);
+  else if (value === null) output.byte(NULL);
+  else if ('status' in value) writeString(output, TEXT, value.status);
+  else {
+    writeHead(output, ARRAY, value.length);
+    for (const item of value) writeValue(output, item);
+  }
+}
+
+function writeRequest(output: Output, id: number, command: readonly string[]): void {
+  writeHead(output, ARRAY, command.length + 1);
+  writeHead(output, UNSIGNED, id);
+  for (const text of command) writeString(output, TEXT, text);
+}
+
+function writeReply(output: Output, id: number, reply: Reply): void {
+  writeHead(output, ARRAY, 2);
+  writeHead(output, UNSIGNED, id);
+  writeValue(output, reply);
 }
 
 export function encodePush(kind: string, values: readonly Reply[]): string {
-  return encodeValue([0, { status: kind }, ...values]);
+  return written((output) => writeValue(output, [0, { status: kind }, ...values]));
 }
 
 const FINAL = 0x80;
@@ -106,12 +118,10 @@ function unframe(replies: Sink): Sink {
 }
 
 export const webSocket: Wire = {
-  encodeRequest: (id, command) =>
-    command.reduce(
-      (request, text) => request + encodeText(text),
-      head(ARRAY, command.length + 1) + head(UNSIGNED, id),
-    ),
-  encodeReply: (id, reply) => head(ARRAY, 2) + head(UNSIGNED, id) + encodeValue(reply),
+  writeRequest,
+  writeReply,
+  encodeRequest: (id, command) => written((output) => writeRequest(output, id, command)),
+  encodeReply: (id, reply) => written((output) => writeReply(output, id, reply)),
   frame,
   open(socket, ready, replies) {
     socket.write(

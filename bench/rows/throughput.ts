@@ -1,5 +1,6 @@
 // A workload on Latchkey with one worker, and on Valkey, which runs commands on one thread.
 
+import type { Shape } from '../keys.js';
 import { alternate, formatNumber, pluck, type Measure, type Pair, type Row } from '../row.js';
 import { startLatchkey, startValkey } from '../servers.js';
 import { Session, type Sample } from '../session.js';
@@ -25,19 +26,22 @@ export function throughputMeasures(samples: Pair<Sample[]>, limit?: number): Mea
   ];
 }
 
+export function describeShape({ keys, valueBytes, connections, batchSize }: Shape): string {
+  return `${formatNumber(keys)} keys, ${valueBytes}-byte values, ${connections} connections, ${batchSize} a batch`;
+}
+
 export function throughputRow(workload: Workload): Row {
-  const { name, keys, valueBytes, connections, batchSize } = workload;
   return {
-    name,
-    title: `${formatNumber(keys)} keys, ${valueBytes}-byte values, ${connections} connections, ${batchSize} a batch`,
+    name: workload.name,
+    title: describeShape(workload),
     async run({ rounds, seconds, nodeFlags, serveFlags }) {
       const flags = { nodeFlags, serveFlags: ['--workers', '1', ...serveFlags] };
       const latchkey = await startLatchkey(flags, workload.overResp);
       const valkey = await startValkey();
-      const sessions = [
-        await Session.prepare(latchkey, workload),
-        await Session.prepare(valkey, workload),
-      ] as const;
+      const sessions = await Promise.all([
+        Session.prepare(latchkey, workload),
+        Session.prepare(valkey, workload),
+      ]);
 
       const samples = await alternate(rounds, sessions, (session) => session.measure(seconds));
 

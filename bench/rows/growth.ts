@@ -1,0 +1,107 @@
+// Whether a server pauses as its index and its memory grow.
+
+import { createHistogram, monitorEventLoopDelay } from 'node:perf_hooks';
+import { readKeys, withClient } from '../client.js';
+import { makeKey } from '../keys.js';
+import { Pool } from '../load/pool.js';
+import { type Batches, encodeBatch } from '../load/script.js';
+import type { Wire } from '../load/wire.js';
+import { PACE_MS, PACED_KEYS, PacedReaders } from '../paced-readers.js';
+import { alternate, formatNumber, pluck, type Row } from '../row.js';
+import { type Server, startOneWorker, startValkey, withServer } from '../servers.js';
+import { setValue, STANDARD } from '../workloads.js';
+
+const KEYS = 10_000_000;
+const { connections, valueBytes } = STANDARD;
+/** Every command also waits for those in flight ahead of it, and deeper pipelines would hide a pause behind that. */
+const BATCH_SIZE = 16;
+const KEYS_EACH = KEYS / connections;
+/** Keeps each run of the pool within its time limit on a slow machine. */
+const PARTS = 10;
+const READ_BACK_ONE_IN = 101;
+
+const newKey = (number: number) => makeKey(PACED_KEYS + number, valueBytes);
+
+/** Each batch is encoded when it is due. Encoded beforehand they would fill a gigabyte, and pause the generator. */
+function writes(wire: Wire, connection: number, part: number): Batches {
+  const length = KEYS_EACH / PARTS / BATCH_SIZE;
+  return {
+    length,
+    at(index) {
+      const first = (part * length + index) * BATCH_SIZE;
+      return encodeBatch(wire, first, first + BATCH_SIZE, (at) =>
+        setValue(newKey(at * connections + connection)),
+      );
+    },
+  };
+}
+
+async function checkContents(server: Server): Promise<void> {
+  const count = await withClient(server, (client) => client.dbsize());
+  if (count !== PACED_KEYS + KEYS) throw new Error(`${server.name} has ${count} keys`);
+  const keys = Array.from({ length: KEYS / READ_BACK_ONE_IN }, (_, at) => newKey(at * READ_BACK_ONE_IN));
+  const found = await readKeys(
+    server,
+    keys.map((key) => key.name),
+  );
+  const wrong = keys.findIndex((key, at) => found[at] !== key.value());
+  if (wrong >= 0) throw new Error(`${server.name} has ${found[wrong]} in ${keys[wrong].name}`);
+}
+
+async function grow(server: Server) {
+  const readers = await PacedReaders.prepare(server);
+  const writers = await Pool.open(server, connections);
+  const sets = createHistogram();
+  const stalls = monitorEventLoopDelay({ resolution: 1 });
+
+  stalls.enable();
+  const startMs = performance.now();
+  const [, gets] = await readers.during(async () => {
+    for (let part = 0; part < PARTS; part++) {
+      const scripts = writers.connections.map((_, connection) => writes(server.wire, connection, part));
+      await writers.run(scripts, { latency: sets });
+    }
+  });
+  const seconds = (performance.now() - startMs) / 1000;
+  stalls.disable();
+
+  writers.close();
+  readers.close();
+  await checkContents(server);
+  return { gets, sets, stalls, seconds };
+}
+
+export const growthRow: Row = {
+  name: 'growth',
+  title: `SETs of ${formatNumber(KEYS)} new keys, ${connections} connections, ${BATCH_SIZE} a batch, beside paced GETs`,
+  async run(options) {
+    const starts = [() => startOneWorker(options), startValkey] as const;
+    const samples = await alternate(options.rounds, starts, (start) => withServer(start, grow));
+    const inMs = (name: string, nanoseconds: (run: (typeof samples)[0][0]) => number) => ({
+      name: `${name}, ms`,
+      samples: pluck(samples, (run) => nanoseconds(run) / 1e6),
+      decimals: 1,
+    });
+    const longest = inMs('longest wait of any command', ({ gets, sets }) => Math.max(gets.max, sets.max));
+    return {
+      columns: ['Latchkey', 'Valkey'],
+      measures: [
+        { ...longest, target: { on: 'subject', bound: 'at most', limit: 20 } },
+        {
+          name: 'the same in the worst run, ms',
+          samples: [[Math.max(...longest.samples[0])], [Math.max(...longest.samples[1])]],
+          decimals: 1,
+        },
+        inMs('longest wait of a paced GET', ({ gets }) => gets.max),
+        inMs('p99.9 of a batch of SETs', ({ sets }) => sets.percentile(99.9)),
+        inMs('p50 of a batch of SETs', ({ sets }) => sets.percentile(50)),
+        inMs("longest turn of the generator's loop", ({ stalls }) => stalls.max),
+        { name: 'seconds to grow', samples: pluck(samples, (run) => run.seconds), decimals: 1 },
+      ],
+      method:
+        `A new server each run, empty but for the ${formatNumber(PACED_KEYS)} keys of the GETs, which come every ${PACE_MS} ms. ` +
+        'A wait is a round trip, so it includes any stall of the generator. Every reply is verified, and one key in ' +
+        `${READ_BACK_ONE_IN} is read back.`,
+    };
+  },
+};
