@@ -5,6 +5,7 @@
  */
 import { randomUUID } from 'node:crypto';
 import { setTimeout as delay } from 'node:timers/promises';
+import { isDeepStrictEqual } from 'node:util';
 import { steadyNowMs } from '../persistence/durability.js';
 import type { Context } from './context.js';
 import { CHOOSING, elect } from './election.js';
@@ -13,7 +14,7 @@ import { firstLayout } from './layout.js';
 import { Lease } from './lease.js';
 import { Mirror } from './mirror.js';
 import { Mover } from './mover.js';
-import { type Ballot, EMPTY_VIEW, FORMAT, membersOf, type Stored, type View } from './records.js';
+import { type Ballot, EMPTY_VIEW, FORMAT, type Group, membersOf, type Stored, type View } from './records.js';
 import { Role } from './role.js';
 import { heirsOf, LONGEST_SWITCHOVER_MS, pendingSwitchover, Switchover } from './switchover.js';
 
@@ -40,6 +41,7 @@ export class Member {
   private switchover: Switchover | undefined = undefined;
   private vacancy = { epoch: -1, sinceMs: 0 };
   private groupId: string | undefined = undefined;
+  private savedFloor: Group['floor'] | undefined = undefined;
   private isRetired = false;
   /** The revision of the latest renewal's read, if the view did not agree with it. */
   private doubtedAt: number | undefined = undefined;
@@ -202,6 +204,7 @@ export class Member {
     const isMember = membersOf(view, self.group).includes(self.url);
     this.obstacle = undefined;
     await this.role.follow(url, epoch, isMember);
+    this.saveIntake(view);
     if (isMember) return Pace.Idle;
     if (node.contents().position?.epoch === epoch) {
       const record = records.at(view, 'groups', self.group);
@@ -210,6 +213,19 @@ export class Member {
       await etcd.change([record.unchanged], [record.put({ ...group, members })]);
     }
     return Pace.Busy;
+  }
+
+  /** Once slots have moved in, their source deletes them, so this replica's older snapshot must not be all that is left. */
+  private saveIntake(view: View): void {
+    const { node, self, log } = this.context;
+    const { floor } = view.groups.get(self.group)!.value;
+    const isNew = floor && this.savedFloor !== undefined && !isDeepStrictEqual(floor, this.savedFloor);
+    // With no position it is taking a copy, which is saved in any case.
+    if (isNew && node.contents().position)
+      node
+        .makeDurable(true)
+        .catch((error: Error) => log.warn(`slots that moved in were not saved: ${error.message}`));
+    this.savedFloor = floor;
   }
 
   private async stand(view: View, lease: string): Promise<Pace> {

@@ -112,6 +112,8 @@ test("slots do not change hands until the target's replicas have them", async ({
   [target.before.reach, replica.isLagging] = [undefined, false];
   await rebalanced;
   await serves(target);
+  const moved = PROBES.slice(PROBES.length / 2);
+  await until(() => moved.every((slot) => target.saved.has(slot) && replica.saved.has(slot)));
 });
 
 test('a group that is removed gives up its slots, and its node does not found it again', async ({

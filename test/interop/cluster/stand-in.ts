@@ -18,6 +18,8 @@ const has = (ranges: readonly SlotRange[], slot: number) => ranges.some(([a, b])
 
 export class StandIn implements DataNode {
   data = new Map<number, number>();
+  /** As a snapshot would have it. */
+  saved = new Map<number, number>();
   position: Position | undefined;
   isLeading = false;
   primary: string | undefined;
@@ -69,7 +71,11 @@ export class StandIn implements DataNode {
   renew = (untilMs: number) => void (this.untilMs = untilMs);
   explain = (cause: string) => void (this.cause = cause);
   place = async (placement: Placement) => void (this.placement = placement);
-  makeDurable = () => delay(2);
+
+  async makeDurable(wholly: boolean) {
+    if (wholly) this.saved = new Map(this.data);
+    await delay(2);
+  }
 
   async lead(epoch: number) {
     [this.isLeading, this.primary, this.position] = [
