@@ -52,6 +52,14 @@ export class DiskGate {
     return this.hasRoom(writes, saves);
   }
 
+  /** Whether a small write to an entry in this state needs nothing, after another in the same turn has been admitted. */
+  waves(state: number): boolean {
+    const isClear = this.logsWrites
+      ? this.lagIsChecked && this.journal.pipe.hasRoom()
+      : !this.journal.pipe.isFlooded();
+    return isClear && !this.keeper.isBehind(state) && !this.durability.isFaulty;
+  }
+
   /** Must come before a write changes any locked key. */
   keep(): void {
     const { slots, count } = this.locks;

@@ -1,7 +1,6 @@
 import { type Command, Scope } from '../commands/command.js';
-import { costOfBytes, HEAVY_COST } from '../commands/cost.js';
+import { HEAVY_COST } from '../commands/cost.js';
 import { refusal } from '../commands/errors.js';
-import { COMMANDS } from '../commands/table.js';
 import type { Journal } from '../keyspace/journal.js';
 import { Batch } from '../protocol/batch.js';
 import type { CloseReason } from '../protocol/close-codes.js';
@@ -10,8 +9,7 @@ import { Format } from '../protocol/format.js';
 import type { ReplyWriter } from '../protocol/reply-writer.js';
 import { createWriters } from '../protocol/writers.js';
 import { Counter } from '../telemetry/counters.js';
-import { COST_PER_ARGUMENT, lapOf, Outcome } from './executor.js';
-import { Glance } from './glance.js';
+import { lapOf, Outcome } from './executor.js';
 import type { WriteReply } from './held-output.js';
 import { SEND_BYTES } from './outbox.js';
 import { Plan } from './plan.js';
@@ -19,14 +17,13 @@ import { namedCommand, whyUnresolved } from './resolve.js';
 import { TransactionRun } from './run-transaction.js';
 import type { ServingThread } from './serving-thread.js';
 import { CANCELLED, Hold, type Session } from './session.js';
+import { hasShortWay, Sprint } from './sprint.js';
 
 /**
  * After this much work, a connection's replies leave and the thread's others have a turn. At eight times this, a queue's
  * consumer and the server spent 43% of their time waiting for each other, and did a quarter fewer jobs.
  */
 const TURN_COST = HEAVY_COST / 4;
-
-const GET = COMMANDS.find(({ name }) => name === 'GET') as Command;
 
 const SPOILED = new CommandError('EXECABORT', 'Transaction discarded because of previous errors.');
 
@@ -49,14 +46,16 @@ function notForSubscribers({ name }: Command): CommandError {
 export class Dispatcher {
   private readonly writers = createWriters();
   private readonly plan: Plan;
-  private readonly glance: Glance;
+  private readonly sprint: Sprint;
+  /** The request of this turn at which a sprint last stopped. */
+  private stumbled = -1;
   /** The replies to writes that are in the turn's writer. Kept only where output is held. */
   private writes: WriteReply[] | undefined = undefined;
   private loading = true;
 
   constructor(protected readonly thread: ServingThread) {
     this.plan = new Plan(thread.store);
-    this.glance = new Glance(thread.store.keyspace, thread.store.standing);
+    this.sprint = new Sprint(thread.executor, this.plan);
   }
 
   /** Returns the first request that is still to run. If there is one, the session has a hold. */
@@ -71,10 +70,17 @@ export class Dispatcher {
     executor.beginTurn();
     this.loading &&= store.durability.loading;
     plan.clear();
+    this.stumbled = -1;
     const isTraced = store.timer.beginTurn();
     stopwatch?.beginTurn(session);
     while (request < batch.count && this.mayGoOn(session, reply)) {
       if (request >= plan.end) plan.lookAhead(batch, request);
+      const next =
+        isTraced || request === this.stumbled ? request : this.sprintFrom(session, batch, request, reply);
+      if (next > request) {
+        request = next;
+        continue;
+      }
       const replyStart = reply.length;
       const outcome = thread.heldOutput
         ? this.dispatchNotingWrites(session, batch, request, reply)
@@ -181,18 +187,43 @@ export class Dispatcher {
       if (command.name !== 'DISCARD') return this.queue(session, batch, request, command, reply);
     }
     // A request that has been set aside may have reservations to withdraw.
-    if (command === GET && session.contender.failures === 0) return this.get(session, batch, request, reply);
+    if (hasShortWay(command) && request !== this.stumbled && session.contender.failures === 0) {
+      if (!this.thread.store.isolation.enter(session.contender)) return Outcome.Blocked;
+      if (this.sprint.run(batch, request, request + 1, reply, session.readsCopies) > request)
+        return Outcome.Answered;
+    }
     return this.execute(session, batch, request, command, reply);
   }
 
-  private get(session: Session, batch: Batch, request: number, reply: ReplyWriter): Outcome {
-    const { executor, store } = this.thread;
-    const start = reply.length;
-    if (!store.isolation.enter(session.contender)) return Outcome.Blocked;
-    if (!this.glance.answer(batch, request, this.plan.hashOf(request), reply, session.readsCopies))
-      return this.execute(session, batch, request, GET, reply);
-    executor.spent += 2 * COST_PER_ARGUMENT + costOfBytes(reply.length - start);
-    return Outcome.Answered;
+  /** Whether `dispatch` would let in any GET or SET of this connection, and run it at once. */
+  private isClear(session: Session): boolean {
+    const { thread } = this;
+    return (
+      session.guard === undefined &&
+      session.contender.failures === 0 &&
+      !session.transaction.isOpen &&
+      session.subscriptions.count === 0 &&
+      thread.heldOutput === undefined &&
+      !thread.stopping &&
+      !this.loading
+    );
+  }
+
+  /** Returns the first request that it left. */
+  private sprintFrom(session: Session, batch: Batch, from: number, reply: ReplyWriter): number {
+    const { plan, thread } = this;
+    const { stopwatch } = thread;
+    const command = plan.commandOf(from);
+    if (!hasShortWay(command) || !this.isClear(session)) return from;
+    const end = Math.min(plan.end, from + (stopwatch?.roomFor(command) ?? batch.count));
+    if (end === from || !thread.store.isolation.enter(session.contender)) return from;
+    const next = this.sprint.run(batch, from, end, reply, session.readsCopies);
+    if (next < end) this.stumbled = next;
+    if (next === from) return from;
+    const last = plan.commandOf(next - 1) as Command;
+    session.lastCommandId = last.id;
+    stopwatch?.countRun(batch, next - 1, last, next - from);
+    return next;
   }
 
   protected execute(

@@ -1,5 +1,6 @@
+import type { HashedKey } from '../memory/record.js';
 import { CommandError } from '../protocol/errors.js';
-import type { Format } from '../protocol/format.js';
+import { Format } from '../protocol/format.js';
 import { slotOf } from '../protocol/slots.js';
 import { CHANGING, Need } from '../standing/view.js';
 import { WakeEvent } from '../sync/wakeups.js';
@@ -16,11 +17,13 @@ const NOT_WHOLE = new CommandError('LOADING', 'this replica does not have a whol
 export class Usher {
   /** The lease and the replicas are looked at once a turn, since that takes the clock. Replies are checked as they leave. */
   private isEntitled = false;
+  /** The turn's connection has been told to check. */
+  private isAcknowledging = false;
 
   constructor(private readonly store: Store) {}
 
   beginTurn(): void {
-    this.isEntitled = false;
+    this.isEntitled = this.isAcknowledging = false;
   }
 
   /** Returns false with a wake-up arranged. Throws if the command is refused. */
@@ -33,7 +36,18 @@ export class Usher {
       if (!this.mayRun(writes, feeds, requester, format)) return false;
     }
     if (writes) requester.acknowledges?.();
+    this.isAcknowledging ||= writes;
     return true;
+  }
+
+  /** Whether a small write to the key needs nothing. In a cluster, or under min-replicas-to-write, a turn's first does. */
+  waves({ keyBytes, keyStart, keyLength }: HashedKey): boolean {
+    const { keyspace, facts } = this.store;
+    const { view } = keyspace;
+    if (!view.isPrimary || !keyspace.recorder.feed.pipe.hasRoom()) return false;
+    if (!view.isClustered) return this.isEntitled || facts.settings.minReplicasToWrite === 0;
+    const slot = slotOf(keyBytes.buffer, keyStart, keyLength);
+    return this.isAcknowledging && view.refusalOf(slot, Need.Write, Format.Cbor) === undefined;
   }
 
   /** For a write that cannot wait. */

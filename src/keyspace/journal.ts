@@ -5,7 +5,7 @@
  * a change that nobody described is logged as the whole value, so no handler can leave one out.
  */
 import { Feed, Sort } from '../effects/feed.js';
-import type { ValueEffects } from '../effects/format.js';
+import { NO_EXPIRY, type ValueEffects } from '../effects/format.js';
 import { PIECE_BYTES, Pipe, type PipeMemory } from '../effects/pipe.js';
 import { EffectWriter } from '../effects/writer.js';
 import type { Bytes, Slice } from '../protocol/bytes.js';
@@ -123,6 +123,14 @@ export class Journal {
     if (!slot.exists) effects.remove(slot.key);
     else if (change === 0 || change & Change.Replaced) describeEntry(slot, effects, this.sendPiece);
     else if (change & Change.Retimed) effects.setExpiry(slot.key, expiryOf(slot));
+  }
+
+  /** A whole record, for a permanent string that has been replaced with no slot. */
+  overwrote(key: Slice, value: Slice): void {
+    this.counters.add(Counter.Changes);
+    if (!this.describes) return;
+    this.effects.putString(key, NO_EXPIRY, value);
+    this.commit();
   }
 
   /** `removeAll` deletes every key, which one effect stands for. */

@@ -12,7 +12,7 @@ export const MAX_INLINE_ENTRY_BYTES = 1024;
 /** Room to grow, for a large payload that is growing. Smaller ones get theirs from the size classes. */
 const GROWTH = 1.25;
 
-function suits(capacity: number, needed: number): boolean {
+export function suits(capacity: number, needed: number): boolean {
   return needed <= capacity && needed * 2 > capacity;
 }
 

@@ -135,9 +135,13 @@ export class Durability {
     return this.causeOf(Fault.Log) ?? this.causeOf(Fault.Snapshot);
   }
 
+  get isFaulty(): boolean {
+    return this.has(Fault.Log) || this.has(Fault.Snapshot);
+  }
+
   /** Throws MISCONF while a fault stands. */
   checkWritable(): void {
-    if (!this.has(Fault.Log) && !this.has(Fault.Snapshot)) return;
+    if (!this.isFaulty) return;
     const { cause } = this;
     if (cause)
       throw new CommandError('MISCONF', `writes are refused until a snapshot succeeds, because ${cause}`);

@@ -105,6 +105,18 @@ export class Stopwatch {
     if (++lap.requests === this.lapRequests) this.endLap(batch, request);
   }
 
+  /** How many small requests of the command's family may run now, to be counted together by `countRun`. */
+  roomFor(command: Command): number {
+    return this.smallCost >= 0 && this.admit(command) ? this.lapRequests - this.lap.requests : 0;
+  }
+
+  countRun(batch: Batch, last: number, command: Command, requests: number): void {
+    this.lap.requests += requests - 1;
+    this.latest = command;
+    this.spent = this.executor.spent;
+    this.count(batch, last, command, Outcome.Answered, 0);
+  }
+
   /** `next` is the first request that did not run. */
   endTurn(batch: Batch, next: number): void {
     if (this.lap.requests > 0) this.endLap(batch, next - 1);
