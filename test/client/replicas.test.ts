@@ -1,14 +1,15 @@
 // A primary and its replicas, with no cluster.
 
-import { once } from 'node:events';
-import { type AddressInfo, connect, createServer, type Socket } from 'node:net';
 import { expect, onTestFinished, test } from 'vitest';
 import { type ClusterOptions, connectCluster } from '../../src/client/cluster/index.js';
-import { AbortError, ConnectionError, OutcomeUnknownError } from '../../src/client/index.js';
+import { AbortError, AuthError, ConnectionError, OutcomeUnknownError } from '../../src/client/index.js';
+import { cheapHash, PASSWORD, scratchFiles } from '../access/support.js';
+import { line } from '../replication/support.js';
 import { serve } from '../support/server.js';
 import { failure, FOREVER, open, QUICK_RETRY, times, until } from './support.js';
 
 const SMALL = { workers: 1 };
+const file = scratchFiles();
 
 async function openGroup(urls: string[], options?: ClusterOptions) {
   const client = await connectCluster(urls, { lifetime: FOREVER, ...QUICK_RETRY, ...options });
@@ -17,34 +18,10 @@ async function openGroup(urls: string[], options?: ClusterOptions) {
   return client;
 }
 
-async function startLink(target: string) {
-  const upstreams = new Set<Socket>();
-  const listener = createServer((near) => {
-    const far = connect(Number(new URL(target).port), '127.0.0.1');
-    upstreams.add(far);
-    for (const [from, to] of [
-      [near, far],
-      [far, near],
-    ]) {
-      from.setNoDelay().on('data', (data) => to.write(data));
-      from.on('error', () => {}).on('close', () => to.destroy());
-    }
-  });
-  await once(listener.listen(0, '127.0.0.1'), 'listening');
-  const cut = () => (upstreams.forEach((far) => far.destroy()), void listener.close());
-  onTestFinished(cut);
-  return {
-    url: `ws://127.0.0.1:${(listener.address() as AddressInfo).port}`,
-    cut,
-    hold: () => upstreams.forEach((far) => far.pause()),
-    release: () => upstreams.forEach((far) => far.resume()),
-  };
-}
-
 /** The replica follows through `link`, which can hold the changes back. */
 async function startPair() {
   const primary = await serve(SMALL);
-  const link = await startLink(primary.url);
+  const link = await line(primary.port);
   const replica = await serve({ ...SMALL, replicaOf: link.url });
   const [atPrimary, atReplica] = await Promise.all([open(primary.url), open(replica.url)]);
   await atPrimary.set('k', 'old');
@@ -55,7 +32,7 @@ async function startPair() {
 test('wait counts the replicas that have a write, without holding up its connection', async () => {
   const { link, atPrimary, primary, replica } = await startPair();
   for (const client of [atPrimary, await openGroup([replica.url, primary.url])]) {
-    link.hold();
+    link.stall();
     await client.incr('n');
     expect(await client.wait(1, { waitMs: 20 })).toBe(0);
     const controller = new AbortController();
@@ -64,7 +41,7 @@ test('wait counts the replicas that have a write, without holding up its connect
     expect(await client.get('k')).toBe('old');
     controller.abort();
     expect(await aborted).toBeInstanceOf(AbortError);
-    link.release();
+    link.mend();
     expect(await waiting).toBe(1);
     expect(await client.wait(2, { waitMs: 20 })).toBe(1);
   }
@@ -77,7 +54,7 @@ test("a replica's reads may be stale, unless the client asks for its own writes"
   const own = stale.with({ readOwnWrites: true });
   const hits = async () => Number(/keyspace_hits:(\d+)/.exec(await atReplica.info('stats'))![1]);
 
-  link.hold();
+  link.stall();
   await client.set('k', 'new');
   await until(async () => (await stale.get('k')) === 'old');
   expect([await own.get('k'), await own.mGet(['other', 'k'])]).toEqual(['new', [null, 'new']]);
@@ -86,7 +63,7 @@ test("a replica's reads may be stale, unless the client asks for its own writes"
   expect(await own.get('watched')).toBe('1');
   expect(await stale.update('k', (value) => `${value}er`)).toBe('newer');
 
-  link.release();
+  link.mend();
   const before = await hits();
   let round = 0;
   await until(async () => {
@@ -106,7 +83,7 @@ test('the client follows a promotion made by hand, with its pops and subscriptio
   const news = await client.subscribe('news');
   const popped = client.blPop('jobs');
   await until(async () => (await atPrimary.parked()).length === 1);
-  link.hold();
+  link.stall();
   await client.set('unconfirmed', 1);
   link.cut();
   await primary.close();
@@ -135,4 +112,13 @@ test('addresses that are not one primary and its replicas are refused', async ()
   await other.close();
   await until(() => client.status === 'closed');
   expect(await failure(connectCluster(other.url))).toBeInstanceOf(ConnectionError);
+});
+
+test("an application's rights are enough, and a wrong password is named as such", async () => {
+  const user = `[user.app]\npassword-hash = "${await cheapHash(PASSWORD)}"\nread = ["app:*"]\nwrite = ["app:*"]`;
+  const { url } = await serve({ ...SMALL, access: file('access.toml', user) });
+  const client = await openGroup([url], { user: 'app', password: PASSWORD });
+  expect([await client.incr('app:n'), await client.wait(0)]).toEqual([1, 0]);
+  expect(await failure(connectCluster(url, { user: 'app', password: 'wrong' }))).toBeInstanceOf(AuthError);
+  expect((await failure(connectCluster(url))).cause).toMatchObject({ code: 'NOAUTH' });
 });

@@ -1,17 +1,27 @@
 // The cluster client's rules, against nodes that answer from a script: real ones cannot be made to refuse on cue.
 
 import { once } from 'node:events';
+import { createServer } from 'node:https';
 import type { AddressInfo } from 'node:net';
 import { decodeMultiple, Encoder } from 'cbor-x';
+import { generate } from 'selfsigned';
 import { expect, onTestFinished, test } from 'vitest';
 import { type WebSocket, WebSocketServer } from 'ws';
 import { type ClusterOptions, connectCluster } from '../../src/client/cluster/index.js';
 import * as places from '../../src/client/cluster/places.js';
-import { AbortError, ConnectionError, OutcomeUnknownError, TimeoutError } from '../../src/client/index.js';
+import {
+  AbortError,
+  ConnectionError,
+  LimitError,
+  OutcomeUnknownError,
+  TimeoutError,
+} from '../../src/client/index.js';
+import { nodePlatform } from '../../src/client/transport/node.js';
 import { NO_KEYS, Scope } from '../../src/commands/command.js';
 import { COMMANDS } from '../../src/commands/table.js';
 import { slotOf } from '../../src/protocol/slots.js';
-import { failure, FOREVER, until } from './support.js';
+import { Remote } from '../../src/shell/remote.js';
+import { failure, FOREVER, times, until } from './support.js';
 
 const cbor = new Encoder({ useRecords: false, tagUint8Array: false, mapsAsObjects: false });
 const SILENCE = Symbol();
@@ -67,7 +77,7 @@ async function scripted(options: ClusterOptions = {}) {
     return client.close();
   });
   await until(() => client.status === 'connected');
-  return { script, client };
+  return { script, client, urls };
 }
 
 test('the client finds the first key of each command where the server does, and knows every keyless one', () => {
@@ -147,6 +157,17 @@ test('retries end with the cause, a timeout, a signal, a full queue or the close
   expect(await held[1]).toEqual(new ConnectionError('The client is closed'));
 });
 
+test('the commands that wait for a primary are limited in size', async () => {
+  const { script, client } = await scripted({ retryMs: Infinity });
+  Object.assign(script, { revision: 2, primary: 2 });
+  await until(() => client.status === 'reconnecting');
+  const value = 'x'.repeat(2 ** 26);
+  const held = times(16, () => failure(client.set('k', value)));
+  expect(await failure(client.set('k', 'one more'))).toBeInstanceOf(LimitError);
+  await client.close();
+  for (const error of await Promise.all(held)) expect(error).toBeInstanceOf(ConnectionError);
+});
+
 test('a silent primary is given up once the map says so: its writes are in doubt, and the rest is sent again', async () => {
   const { script, client } = await scripted();
   script.answer = (line, node) => (node === 0 ? SILENCE : line.startsWith('INCR') ? 1 : null);
@@ -183,6 +204,68 @@ test('wait stays behind a write that is being retried, and never vouches for wha
   const errors = await Promise.all([client.wait(1), client.wait(1)].map(failure));
   for (const error of errors) expect(error).toBeInstanceOf(OutcomeUnknownError);
   expect(await Promise.all([client.incr('k'), client.wait(1)])).toEqual([1, 1]);
+});
+
+const shellAt = (url: string, ca?: string) => {
+  const ignore = () => {};
+  const remote = new Remote(
+    nodePlatform(ca),
+    new URL(url),
+    {},
+    { replied: ignore, heard: ignore, lost: ignore, moved: ignore },
+  );
+  onTestFinished(() => remote.disconnect());
+  return (name: string, ...args: string[]) =>
+    remote.send(
+      name,
+      args.map((arg) => Buffer.from(arg)),
+      new AbortController().signal,
+    );
+};
+
+test('the shell takes its sign-in to the next node, and leaves nodes that point at each other', async () => {
+  const { script, urls } = await scripted();
+  const run = shellAt(urls[0]);
+  script.answer = (line, node) => (line.startsWith('GET') ? refuse('MOVED', `1 ${urls[1 - node]}`) : 'OK');
+  await run('AUTH', 'ann', 'secret');
+  expect(await failure(run('GET', 'k'))).toMatchObject({ code: 'MOVED' });
+  expect(script.heard).toEqual(
+    times(9, (hop) => [`${hop % 2}: AUTH ann secret`, `${hop % 2}: GET k`]).flat(),
+  );
+});
+
+test('neither the client nor the shell is led from TLS to a node without it', async () => {
+  const { script, urls } = await scripted();
+  const { cert, private: key } = await generate([{ name: 'commonName', value: 'localhost' }], {
+    keyType: 'ec',
+    algorithm: 'sha256',
+    extensions: [{ name: 'subjectAltName', altNames: [{ type: 7, ip: '127.0.0.1' }] }],
+  });
+  const group = {
+    name: 'a',
+    epoch: 1,
+    slots: [[0, 16_383]],
+    primary: urls[0],
+    nodes: [{ url: urls[0], online: true }],
+  };
+  const map = Buffer.from(JSON.stringify({ revision: 1, groups: [group] }));
+  const server = createServer({ cert, key }).listen(0, '127.0.0.1');
+  onTestFinished(() => void server.close());
+  new WebSocketServer({ server }).on('connection', (socket) =>
+    socket.on('message', (frame: Buffer) => {
+      for (const [id, name] of decodeMultiple(frame) as unknown as unknown[][])
+        socket.send(
+          cbor.encode(name === 'CLUSTER' ? [id, map] : [id, null, refuse('MOVED', `1 ${urls[0]}`)]),
+        );
+    }),
+  );
+  await once(server, 'listening');
+  const url = `wss://127.0.0.1:${(server.address() as AddressInfo).port}`;
+  const client = await connectCluster(url, { ca: cert, retryMs: 0 });
+  onTestFinished(() => client.close());
+  await expect(client.get('k')).rejects.toThrow('has no TLS');
+  await expect(shellAt(url, cert)('GET', 'k')).rejects.toThrow('has no TLS');
+  expect(script.heard).toEqual([]);
 });
 
 test('bad addresses and options are refused before anything is opened', async () => {

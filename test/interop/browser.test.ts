@@ -9,7 +9,8 @@ import { start, startProxy, until } from '../client/support.js';
 import { launchChromium } from './support/chromium.js';
 
 // What the page has as globals.
-declare const latchkey: typeof import('../../src/client/browser.js');
+declare const latchkey: typeof import('../../src/client/browser.js') &
+  typeof import('../../src/client/cluster/browser.js');
 declare const shared: any;
 
 const root = fileURLToPath(new URL('../..', import.meta.url));
@@ -19,7 +20,10 @@ let bundle: { code: string; inputs: string[] };
 beforeAll(async () => {
   // By the package's name, so that its export conditions are what picks the browser build.
   const { outputFiles, metafile } = await build({
-    stdin: { contents: "export * from 'latchkey/client'", resolveDir: root },
+    stdin: {
+      contents: "export * from 'latchkey/client'; export * from 'latchkey/client/cluster'",
+      resolveDir: root,
+    },
     absWorkingDir: root,
     bundle: true,
     minify: true,
@@ -83,6 +87,19 @@ test('a page shares values with Node, in batches, with named errors', async () =
   expect(proxy.frames[0].requests).toHaveLength(3);
   expect(await client.ttl('n')).toBeGreaterThan(0);
   expect(await client.cbor().get('from-page')).toEqual({ at: new Date(5000), text: '😀'.repeat(40) });
+});
+
+test("a page can use the cluster's client, with the same errors", async () => {
+  const { server } = await start();
+  const page = await openPage();
+  const seen = await page.evaluate(async (url) => {
+    const store = await latchkey.connectCluster(url, { lifetime: { ttlMs: 60_000 } });
+    const replies = await Promise.all([store.incr('é'), store.get('é'), store.wait(0)]);
+    const isNamed = await store.lPush('é', 1).catch((error) => error instanceof latchkey.ReplyError);
+    await store.close();
+    return [...replies, isNamed];
+  }, server.url);
+  expect(seen).toEqual([1, '1', 0, true]);
 });
 
 test('a page times its calls, and a hook that throws breaks none', async () => {

@@ -163,6 +163,8 @@ test('our client gives whole answers for keyless commands, or refuses', async ()
   const [pattern, written] = await Promise.all([client.pSubscribe('*news'), client.kSubscribe('{')]);
   await client.subscribe([`${a}news`, `${b}news`]);
   expect(await client.pubSubNumSub([`${a}news`, `${b}news`, 'none'])).toEqual([1, 1, 0]);
+  // The last test's subscribers may not have been seen to leave.
+  await until(async () => (await client.pubSubChannels()).length === 2);
   expect((await client.pubSubChannels()).sort()).toEqual([`${a}news`, `${b}news`].sort());
   for (const tag of [a, b]) {
     await Promise.all([client.publish(`${tag}news`, tag), client.set(tag, 1)]);
@@ -172,7 +174,7 @@ test('our client gives whole answers for keyless commands, or refuses', async ()
 });
 
 test("our client's helpers work on each group, and replicas take its reads", async () => {
-  const client = await ours({ connections: 2 });
+  const client = (await ours({ connections: 2 })).with({ timeoutMs: 30_000 });
   for (const [group, tag] of Object.entries({ a, b })) {
     const lock = await client.lock(`${tag}lock`);
     expect([await client.lock(`${tag}lock`), await lock!.release()]).toEqual([null, true]);

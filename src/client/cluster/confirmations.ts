@@ -79,7 +79,7 @@ export class Confirmations {
       const { terms, groups } = this.nodes.map;
       const isCovered = (it: Tally): boolean => it.confirmed === it.written && it.copies >= replicas;
       const due = [...this.tallies]
-        .filter(([, tally]) => !isCovered(tally))
+        .filter(([, tally]) => tally.written > 0 && !isCovered(tally))
         .map(([term]) => terms.get(term) as Group);
       const covered = [...this.tallies.values()].filter((tally) => tally.written > 0 && isCovered(tally));
       const known = due.length > 0 ? covered.map(({ copies }) => copies) : [];

@@ -273,7 +273,8 @@ export class Nodes {
   private checkStart(starting: NonNullable<Nodes['starting']>): void {
     const peers = [...this.peers.values()];
     const isAwaited = ({ isUp, url }: Peer): boolean => !isUp && this.map.nodes.get(url) !== false;
-    if (peers.some(isAwaited) && starting.ticks < START_TICKS) return;
+    // With no cluster, a node that is slow to answer may be a second primary.
+    if (peers.some(isAwaited) && (this.roles || starting.ticks < START_TICKS)) return;
     const error = this.whyNoStart(peers);
     this.starting = undefined;
     if (error) return starting.reject(error);

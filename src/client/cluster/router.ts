@@ -9,7 +9,7 @@
 import { SLOTS } from '../../protocol/slots.js';
 import { type Abortable, abortError, unwatchSignal, watchSignal } from '../abort.js';
 import type { Command } from '../command.js';
-import { ConnectionError, DecodeError, OutcomeUnknownError, ReplyError } from '../errors.js';
+import { ConnectionError, DecodeError, LimitError, OutcomeUnknownError, ReplyError } from '../errors.js';
 import type { CallOptions } from '../options.js';
 import type { Connection } from '../transport/connection.js';
 import type { Platform } from '../transport/platform.js';
@@ -21,6 +21,7 @@ import type { Peer } from './peer.js';
 import { afterWaiting, upperNameOf } from './places.js';
 
 const PUMP_MS = 10;
+const MAX_HELD_BYTES = 1024 * 1024 * 1024;
 /** A call that was parked for this long was well, so its next setback starts a new count. */
 const PARKED_WELL_MS = 500;
 
@@ -63,10 +64,18 @@ interface Request {
   holder: { abort(error: Error): void } | undefined;
 }
 
+/** Roughly: text counts by its length. */
+function sizeOf({ args, preamble = [] }: Command<unknown>): number {
+  const lengthOf = (arg: unknown): number =>
+    typeof arg === 'string' || arg instanceof Uint8Array ? arg.length : 0;
+  return [args, ...preamble].flat().reduce((sum: number, arg) => sum + lengthOf(arg), 0);
+}
+
 export class Router {
   private readonly lanes = new Array<Lane | undefined>(SLOTS).fill(undefined);
   private readonly blocked = new Set<Lane>();
   private heldCount = 0;
+  private heldBytes = 0;
   private lastOrder = 0;
   private turnNumber = 0;
   private turnStartMs: number | undefined = undefined;
@@ -101,6 +110,9 @@ export class Router {
       if (this.heldCount >= maxOfflineCommands) {
         const full = `the offline queue is full (maxOfflineCommands: ${maxOfflineCommands})`;
         throw new ConnectionError(`${why.message}, and ${full}`, { cause: why });
+      }
+      if (this.heldBytes >= MAX_HELD_BYTES) {
+        throw new LimitError(`${this.heldCount} commands of ${this.heldBytes} bytes are already waiting`);
       }
       this.hold(request, why);
     });
@@ -211,6 +223,7 @@ export class Router {
     if (request.command.writes && !(first?.holder && first.order < request.order))
       turn.firstHeldWrite = request;
     this.heldCount++;
+    this.heldBytes += sizeOf(request.command);
     if (lane.held.push(request) === 1) lane.notBeforeMs = performance.now() + retryDelayMs(lane.tries++);
     this.blocked.add(lane);
     this.timer ??= setTimeout(() => this.pump(), PUMP_MS);
@@ -222,6 +235,7 @@ export class Router {
     request.holder = undefined;
     if (request.turn.firstHeldWrite === request) request.turn.firstHeldWrite = undefined;
     this.heldCount--;
+    this.heldBytes -= sizeOf(request.command);
   }
 
   private pump(): void {
