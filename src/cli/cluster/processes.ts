@@ -42,6 +42,17 @@ process.once('exit', () => {
   for (const folder of folders) rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
 });
 
+/** A process that is killed runs no handler, but its pipes close. A shell that reads one then ends the child. */
+function tether(child: ChildProcess): void {
+  if (child.pid === undefined) return;
+  const shell = spawn('/bin/sh', ['-c', `read -r line; kill -KILL ${child.pid}`], {
+    stdio: ['pipe', 'ignore', 'ignore'],
+    detached: true,
+  });
+  shell.on('error', () => {});
+  child.on('exit', () => shell.kill('SIGKILL'));
+}
+
 export class Child {
   /** The end of all that it has written, over all its starts. */
   log = '';
@@ -75,6 +86,7 @@ export class Child {
     // Detached, so that Ctrl-C reaches only this process, which then ends things in order.
     const child = spawn(this.program, this.args, { env, stdio: ['ignore', 'pipe', 'pipe'], detached: true });
     running.add((this.process = child));
+    tether(child);
     this.gone = new Promise((resolve) => {
       child.on('close', () => {
         running.delete(child);
