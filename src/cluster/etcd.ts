@@ -57,6 +57,7 @@ interface Reply {
   cancel_reason?: string;
   ID?: string;
   TTL?: string;
+  grantedTTL?: string;
   token?: string;
 }
 
@@ -178,6 +179,11 @@ export class Etcd {
   async keepAlive(lease: string): Promise<{ seconds: number; term: string }> {
     const { TTL = 0, header } = await this.call('lease/keepalive', { ID: lease });
     return { seconds: Math.max(0, Number(TTL)), term: header!.raft_term };
+  }
+
+  async timeLeft(lease: string): Promise<{ seconds: number; granted: number }> {
+    const { TTL = 0, grantedTTL = 0 } = await this.call('lease/timetolive', { ID: lease });
+    return { seconds: Number(TTL), granted: Number(grantedTTL) };
   }
 
   async revoke(lease: string): Promise<void> {

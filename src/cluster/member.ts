@@ -17,6 +17,7 @@ import { Mover } from './mover.js';
 import { type Ballot, EMPTY_VIEW, FORMAT, type Group, membersOf, type Stored, type View } from './records.js';
 import { Role } from './role.js';
 import { heirsOf, LONGEST_SWITCHOVER_MS, pendingSwitchover, Switchover } from './switchover.js';
+import { Vigil } from './vigil.js';
 
 /** The time until the next step, unless the view changes first. The data path is polled. */
 const enum Pace {
@@ -37,6 +38,7 @@ export class Member {
   private readonly lease: Lease;
   private readonly mover: Mover;
   private readonly role: Role;
+  private readonly vigil: Vigil;
   private readonly running: Promise<void>;
   private switchover: Switchover | undefined = undefined;
   private vacancy = { epoch: -1, sinceMs: 0 };
@@ -58,6 +60,7 @@ export class Member {
     const witness = records.at(EMPTY_VIEW, 'primaries', self.group).key;
     this.mirror = new Mirror(etcd, records, () => this.stir());
     this.lease = new Lease(etcd, leaseMs, witness, (reading) => this.onRenewal(reading));
+    this.vigil = new Vigil(etcd);
     this.mover = new Mover(context);
     this.role = new Role(context, this.lease, this.mover);
     context.node.explain((this.explained = this.obstacle!));
@@ -89,6 +92,7 @@ export class Member {
 
   private onRenewal(reading: Reading | undefined): void {
     this.role.renew();
+    if (reading && reading.entries.at(0)?.lease !== this.lease.id) this.vigil.ask();
     // A watch can die without a sign. It is given from one renewal to the next to catch up.
     const { view } = this.mirror;
     const isStuck = this.doubtedAt !== undefined && view?.revision === this.doubtedAt;
@@ -154,6 +158,7 @@ export class Member {
     if (this.isRetired || groupId !== this.groupId) return this.retire(view);
 
     const primary = view.primaries.get(self.group);
+    this.vigil.see(primary?.lease);
     const isRegistered = lease !== undefined && view.nodes.get(self.url)?.lease === lease;
     if (isRegistered && primary?.lease === lease) return this.lead(view, primary, lease);
 
@@ -231,7 +236,13 @@ export class Member {
   private async stand(view: View, lease: string): Promise<Pace> {
     const { node, self, leaseMs } = this.context;
     if (this.parting) return Pace.Idle;
-    const epoch = view.groups.get(self.group)?.value.epoch ?? 0;
+    const { epoch = 0, lastPrimary = self.url } = view.groups.get(self.group)?.value ?? {};
+    const hasStopped = lastPrimary === self.url || view.nodes.get(lastPrimary)?.value.ballot?.epoch === epoch;
+    // It goes on following meanwhile, so that it has whatever the old primary still acknowledges.
+    if (this.vigil.hasEmbargo && !hasStopped) {
+      this.obstacle = `group ${self.group} has no primary: the lease of ${lastPrimary} ended early, and is being waited out`;
+      return Pace.Busy;
+    }
     if (this.vacancy.epoch !== epoch) this.vacancy = { epoch, sinceMs: steadyNowMs() };
     // A node that has died is waited for only until its lease ends, so this limit is for one that is stuck.
     const outcome = elect(view, self.group, steadyNowMs() - this.vacancy.sinceMs < leaseMs);

@@ -44,6 +44,19 @@ test('the most advanced replica takes over from a primary that is cut off', asyn
   await until(() => primary.primary === ahead.url && behind.primary === ahead.url);
 });
 
+test('a lease that etcd ends early is waited out, since its holder may not have heard', async ({ world }) => {
+  const primary = await world.add('a', { leaseTime: '6s' });
+  await serves(primary);
+  const [replica] = await world.grow('a');
+  const client = new Etcd({ etcd: [etcd.url] }, 30_000);
+  const { entries } = await client.read(`/latchkey/${world.name}/primaries/a`);
+  primary.link.cut();
+  await client.revoke(entries[0].lease!);
+  client.close();
+  await serves(replica);
+  expect(primary.acknowledges(0)).toBe(false);
+});
+
 test('a handover that reaches etcd after its timeout finds the old primary still stopped', async ({
   world,
 }) => {

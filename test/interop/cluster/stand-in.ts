@@ -182,6 +182,7 @@ export class World {
 
   async close() {
     clearInterval(this.timer);
+    this.tick();
     this.admin.close();
     for (const node of this.nodes) node.kill();
     await Promise.all(this.nodes.map(({ membership }) => membership.leave()));
