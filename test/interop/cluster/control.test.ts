@@ -7,10 +7,9 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { generate } from 'selfsigned';
-import { afterAll, test as base, beforeAll, expect } from 'vitest';
+import { afterAll, test as base, beforeAll, expect, vi } from 'vitest';
 import { freePort } from '../../../src/cli/cluster/processes.js';
 import { Etcd } from '../../../src/cluster/etcd.js';
-import { until } from '../../support/wire.js';
 import { runCli } from '../support/cluster.js';
 import { type LocalEtcd, startEtcd, startProxy } from '../support/etcd.js';
 import { PROBES, type StandIn, World } from './stand-in.js';
@@ -29,6 +28,7 @@ const test = base.extend<{ world: World }>({
   },
 }).concurrent;
 
+const until = (holds: () => unknown) => vi.waitUntil(holds, { timeout: 30_000, interval: 25 });
 const serves = (node: StandIn) => until(() => PROBES.some((slot) => node.acknowledges(slot)));
 const allServed = (world: World) =>
   until(() => PROBES.every((slot) => world.nodes.some((it) => it.acknowledges(slot))));

@@ -1,6 +1,6 @@
 // Slots move between two groups of real servers. Each test starts where the one before left off.
 
-import { afterAll, beforeAll, expect, test } from 'vitest';
+import { afterAll, beforeAll, expect, test, vi } from 'vitest';
 import type { Status } from '../../../src/cluster/status.js';
 import { slotOf } from '../../../src/protocol/slots.js';
 import { until } from '../../support/wire.js';
@@ -22,7 +22,7 @@ beforeAll(async () => {
 afterAll(() => cluster?.close());
 
 const statusIs = (holds: (status: Status) => unknown) =>
-  until(async () => holds(await cluster.admin.status()));
+  vi.waitUntil(async () => holds(await cluster.admin.status()), { timeout: 50_000, interval: 50 });
 const isCopying = ({ moving }: Status) => moving?.stage === 'copying' && moving.keysCopied > 0;
 const shares = async () => (await cluster.admin.status()).groups.map(({ slots }) => slots);
 
