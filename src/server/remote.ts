@@ -24,7 +24,12 @@ export class Remote<Target> {
     method: Name,
     ...parameters: Parameters<Extract<Target[Name], Method>>
   ): Promise<Awaited<ReturnType<Extract<Target[Name], Method>>>> {
-    const running = this.run({ method, parameters });
+    const running = this.run({ method, parameters }).catch((error: Error): RemoteAnswer => {
+      // A port whose other end has closed cannot be transferred, and nothing says so beforehand.
+      if (error.name !== 'DataCloneError' || !parameters.some((it: unknown) => it instanceof MessagePort))
+        throw error;
+      return { failure: 'its connection closed' };
+    });
     running.catch(this.fail);
     const answer = (await running) as RemoteAnswer;
     if ('failure' in answer) throw new this.Failure(answer.failure);

@@ -1,6 +1,6 @@
 // Walks the whole store, once its threads have stopped, for leaks, double frees, stuck locks and wrong counts.
 
-import { expect } from 'vitest';
+import { deepStrictEqual } from 'node:assert';
 import { Store, type StoreMemory } from '../../src/engine/store.js';
 import { LARGE_ENTRY_BYTES } from '../../src/keyspace/boards/large-entries.js';
 import { Entry, externalBlockOf, isProtected, listedTypeIn, State } from '../../src/keyspace/entry.js';
@@ -19,8 +19,8 @@ const FAR_OFF_MS = 2 ** 48;
 
 /** A board counts every key that belongs on it, and lists them all until a set of its rows can be full. */
 function checkBoard(count: number, listed: string[], walked: string[]) {
-  expect(count).toBe(walked.length);
-  if (walked.length < 1000) expect(listed.sort()).toEqual(walked.sort());
+  deepStrictEqual(count, walked.length);
+  if (walked.length < 1000) deepStrictEqual(listed.sort(), walked.sort());
 }
 
 /** The store as the main thread sees it. */
@@ -110,7 +110,7 @@ export function audit(memory: StoreMemory) {
   if (token !== 0 || tickets.some(Boolean))
     problems.push('a job has kept its place in the line for seniority');
 
-  expect(problems.slice(0, 10)).toEqual([]);
+  deepStrictEqual(problems.slice(0, 10), []);
   for (const [{ account, prefix }, walked] of figures) {
     const booked = [
       Figure.Keys,
@@ -120,10 +120,10 @@ export function audit(memory: StoreMemory) {
       Figure.ProtectedBytes,
       Figure.ProtectedTimedBytes,
     ];
-    expect(
-      booked.map((it) => accounts.ledger.total(account, it)),
-      `the figures of '${prefix}'`,
-    ).toEqual(walked);
+    deepStrictEqual(
+      { prefix, figures: booked.map((it) => accounts.ledger.total(account, it)) },
+      { prefix, figures: walked },
+    );
   }
   const { board } = keyspace.queues;
   const listedQueues = board
@@ -137,11 +137,8 @@ export function audit(memory: StoreMemory) {
   const listedLarge = accounts.largeEntries.read().map((it) => `${[it.type, it.sizeBytes, it.elements]}`);
   checkBoard(accounts.largeEntries.count, listedLarge, large);
   const totals = [Counter.Keys, Counter.TimedKeys, Counter.Parked, Counter.Connections];
-  expect([index.size, ...totals.map((it) => counters.total(it))]).toEqual([
-    entries.length,
-    entries.length,
-    timed,
-    0,
-    0,
-  ]);
+  deepStrictEqual(
+    [index.size, ...totals.map((it) => counters.total(it))],
+    [entries.length, entries.length, timed, 0, 0],
+  );
 }

@@ -55,7 +55,11 @@ export class Downstream {
       return this.refuse(port, error.message);
     }
     await this.feed();
-    const { number, resumes } = await crew.relay.call('attach', request, port);
+    const attached = await crew.relay.call('attach', request, port).catch((error: unknown) => {
+      if (!(error instanceof StreamError)) throw error;
+    });
+    if (!attached) return port.close();
+    const { number, resumes } = attached;
     const replica = request.kind === 'replica' ? request.url : undefined;
     if (replica) log.info({ replica }, resumes ? 'a replica resumed' : 'sending a replica a copy');
     const watch: Promise<void> = crew.relay.call('ended', number).then(
