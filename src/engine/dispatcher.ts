@@ -344,7 +344,13 @@ export class Dispatcher {
 
   private send(session: Session, reply: ReplyWriter): void {
     if (reply.length === 0) return;
-    if (reply.length <= SEND_BYTES) return session.outbox.post(reply.take(), reply.format, this.takeWrites());
+    const { heldOutput, tray } = this.thread;
+    if (reply.length <= SEND_BYTES)
+      return session.outbox.post(
+        heldOutput ? reply.take() : tray.take(reply),
+        reply.format,
+        this.takeWrites(),
+      );
     session.outbox.send(reply.written(), reply.format, this.takeWrites());
     reply.clear();
   }

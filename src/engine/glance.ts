@@ -46,17 +46,17 @@ export class Glance implements HashedKey {
     if (keyspace.view.screensReads && !this.isServed(readsCopies, reply.format)) return false;
     const namespace = accounts.namespaces.current.find(this.keyBytes, this.keyStart, this.keyLength);
 
-    reply.begin(batch.idOf(request));
+    const id = batch.idOf(request);
     const bucket = guard.latch(hash);
     const entry = keyspace.index.find(bucket, this);
-    const isAnswered = entry === NULL || this.copy(entry, namespace.evictableBits, reply);
+    const isAnswered = entry === NULL || this.copy(entry, namespace.evictableBits, id, reply);
     guard.unlatch(bucket);
-    if (!isAnswered) {
-      reply.abandon();
-      return false;
+    if (!isAnswered) return false;
+    if (entry === NULL) {
+      reply.begin(id);
+      reply.null();
+      reply.end();
     }
-    if (entry === NULL) reply.null();
-    reply.end();
     keyspace.counters.add(entry === NULL ? Counter.Misses : Counter.Hits);
     accounts.ledger.count(namespace.account, entry === NULL ? Figure.Misses : Figure.Hits);
     return true;
@@ -70,7 +70,7 @@ export class Glance implements HashedKey {
     );
   }
 
-  private copy(entry: Ref, evictableBits: number, reply: ReplyWriter): boolean {
+  private copy(entry: Ref, evictableBits: number, id: number, reply: ReplyWriter): boolean {
     const { keyspace } = this;
     const { heap } = keyspace;
     if (Atomics.load(heap.wordsOf(entry), wordOf(entry)) !== 0) return false;
@@ -80,7 +80,7 @@ export class Glance implements HashedKey {
     if (state & State.Timed && readTime(heap, entry, Entry.Deadline) < keyspace.nowMs()) return false;
     if (state & evictableBits && used(state) !== state) heap.setInt(entry, Entry.State, used(state));
     const length = (shape >> Payload.LengthShift) & Payload.LengthMask;
-    reply.bulkAt(heap.bytesOf(entry), offsetOf(entry) + payloadOffset(shape), length);
+    reply.answerWith(id, heap.bytesOf(entry), offsetOf(entry) + payloadOffset(shape), length);
     return true;
   }
 }

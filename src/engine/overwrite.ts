@@ -49,9 +49,7 @@ export class Overwrite implements HashedKey {
     const isDone = entry !== NULL && this.replace(entry, batch.startOf(key + 1), length);
     guard.unlatch(bucket);
     if (!isDone) return false;
-    reply.begin(batch.idOf(request));
-    reply.ok();
-    reply.end();
+    reply.answerOk(batch.idOf(request));
     return true;
   }
 

@@ -1,12 +1,10 @@
 import type { Command } from '../commands/command.js';
+import { MAX_PREFETCH } from '../memory/hash-index.js';
 import type { Batch } from '../protocol/batch.js';
 import { MAX_KEY_BYTES } from '../protocol/limits.js';
 import { Contender } from '../sync/wakeups.js';
 import { firstKeyOf, resolveCommand } from './resolve.js';
 import type { Store } from './store.js';
-
-/** Enough for the cache misses to overlap, and few enough that what they load is still there when it is used. */
-const LOOK_AHEAD = 64;
 
 /** The commands and key hashes of the next few requests, worked out ahead so that their entries can be prefetched. */
 export class Plan {
@@ -15,10 +13,10 @@ export class Plan {
   /** Only keeps the prefetch from being optimised out. */
   touched = 0;
   private start = 0;
-  private readonly commands = new Array<Command | undefined>(LOOK_AHEAD).fill(undefined);
-  private readonly hashes = new Int32Array(LOOK_AHEAD);
-  private readonly keyed = new Int32Array(LOOK_AHEAD);
-  private readonly scratch = new Int32Array(LOOK_AHEAD);
+  private readonly commands = new Array<Command | undefined>(MAX_PREFETCH).fill(undefined);
+  private readonly hashes = new Int32Array(MAX_PREFETCH);
+  private readonly keyed = new Int32Array(MAX_PREFETCH);
+  private readonly scratch = new Int32Array(MAX_PREFETCH);
   private readonly contender = new Contender();
 
   constructor(private readonly store: Store) {}
@@ -39,7 +37,7 @@ export class Plan {
   lookAhead(batch: Batch, from: number): void {
     const { heap, isolation, keyspace } = this.store;
     this.start = from;
-    this.end = Math.min(batch.count, from + LOOK_AHEAD);
+    this.end = Math.min(batch.count, from + MAX_PREFETCH);
     let keys = 0;
     for (let request = from; request < this.end; request++) {
       const command = resolveCommand(batch, request);

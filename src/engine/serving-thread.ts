@@ -20,6 +20,7 @@ import { Queries } from './live/queries.js';
 import type { Outbox, Peer } from './outbox.js';
 import { Parking } from './parking.js';
 import { PerStepDispatcher } from './per-step/dispatcher.js';
+import { ReplyTray } from './reply-tray.js';
 import { Scheduler } from './scheduler.js';
 import { Hold, Session } from './session.js';
 import type { Store } from './store.js';
@@ -60,6 +61,7 @@ export class ServingThread {
   readonly keyEvents: KeyEvents;
   /** Only under `flush always`. */
   readonly heldOutput: HeldOutput | undefined;
+  readonly tray = new ReplyTray();
   readonly audience = new Audience();
   /** Only with an access file. */
   readonly warden: Warden | undefined;
@@ -259,6 +261,7 @@ export class ServingThread {
   private readonly flush = (): void => {
     this.stopwatch?.recorder.beginFlush();
     for (const outbox of this.unflushed.splice(0)) outbox.flushAll();
+    if (this.unflushed.length === 0) this.tray.clear();
     this.stopwatch?.recorder.endFlush();
   };
 

@@ -53,6 +53,9 @@ const enum Control {
   Counts = Directory + Size.MaxPages,
 }
 
+/** Enough for the cache misses to overlap, and few enough that what they load is still there when it is used. */
+export const MAX_PREFETCH = 64;
+
 const SPLIT_LOAD = 7;
 const MERGE_LOAD = 2;
 /** Summing the counts reads other threads' cache lines, so it is done once in this many changes. */
@@ -69,6 +72,7 @@ export class HashIndex {
   private readonly ownCount: number;
   private changes = 0;
   private expected = 0;
+  private readonly overflowed = new Int32Array(MAX_PREFETCH);
   private readonly moving: Ref[] = [];
   private readonly spareBuckets: Ref[] = [];
 
@@ -160,9 +164,25 @@ export class HashIndex {
   prefetch(hashes: Int32Array, count: number, scratch: Int32Array): number {
     const { heap, buckets } = this;
     for (let i = 0; i < count; i++) scratch[i] = this.locate(hashes[i], buckets);
-    const sum = heap.touchAll(scratch, count);
-    for (let i = 0; i < count; i++) scratch[i] = likelyMatch(heap, scratch[i] as Ref, hashes[i]);
-    return sum ^ heap.touchAll(scratch, count);
+    let sum = heap.touchAll(scratch, count);
+    // A record that is in an overflow bucket takes a third round.
+    const { overflowed } = this;
+    let late = 0;
+    for (let i = 0; i < count; i++) {
+      const bucket = scratch[i] as Ref;
+      const next = likelyMatch(heap, bucket, hashes[i]);
+      scratch[i] = next;
+      overflowed[late] = i;
+      late += +(next === nextBucket(heap, bucket)) & +(next !== NULL);
+    }
+    sum ^= heap.touchAll(scratch, count);
+    for (let i = 0; i < late; i++) {
+      // The bucket may have been freed since, and hold anything.
+      scratch[i] = heap.ifAddressable(
+        likelyMatch(heap, scratch[overflowed[i]] as Ref, hashes[overflowed[i]]),
+      );
+    }
+    return sum ^ heap.touchAll(scratch, late);
   }
 
   /** Calls `visit` for each record of the cursor's bucket, under its latch. Returns the next cursor. */

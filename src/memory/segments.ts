@@ -1,5 +1,5 @@
 import { Bytes } from '../protocol/bytes.js';
-import { Geometry, type Ref, wordOf } from './ref.js';
+import { Geometry, NULL, type Ref, wordOf } from './ref.js';
 
 /**
  * glibc hands out large buffers 16 bytes past a page boundary. Skipping 48 more puts every 64-byte block on a
@@ -51,6 +51,12 @@ export class Segments {
       sum ^= ref >>> Geometry.SegmentShift === segment ? words[wordOf(ref)] : this.int(ref, 0);
     }
     return sum;
+  }
+
+  /** NULL for bits that name no place in any segment. */
+  ifAddressable(ref: Ref): Ref {
+    const segment = ref >>> Geometry.SegmentShift;
+    return segment < this.segmentWords.length && wordOf(ref) < this.segmentWords[segment].length ? ref : NULL;
   }
 
   ref(ref: Ref, field: number): Ref {

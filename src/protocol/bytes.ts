@@ -11,7 +11,10 @@ export class Bytes {
   /** Quicker to read than the buffer's. */
   readonly length: number;
 
-  constructor(memory: ArrayBufferLike, offset = 0) {
+  constructor(
+    readonly memory: ArrayBufferLike,
+    offset = 0,
+  ) {
     const length = memory.byteLength - offset;
     this.length = length;
     this.buffer = Buffer.from(memory, offset, length);

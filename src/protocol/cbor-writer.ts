@@ -1,4 +1,4 @@
-import type { Bytes } from './bytes.js';
+import { type Bytes, copyBytes } from './bytes.js';
 import { Follows, fromHalf, Major, Simple, toHalf } from './cbor.js';
 import type { CommandError } from './errors.js';
 import { Format } from './format.js';
@@ -6,6 +6,8 @@ import type { Int64 } from './int64.js';
 import { ReplyWriter } from './reply-writer.js';
 
 const MAX_HEAD_BYTES = 9;
+const OK_AND_A_SPARE_BYTE = 0x624f4b00;
+const OK_BYTES = 3;
 
 /** Plain CBOR in its shortest form. cbor-x takes 580 ns for a GET's reply, more than the whole command. */
 export class CborWriter extends ReplyWriter {
@@ -13,6 +15,22 @@ export class CborWriter extends ReplyWriter {
 
   end(): void {
     // Every array states its length.
+  }
+
+  override answerWith(id: number, source: Bytes, start: number, length: number): void {
+    if (length > 0xff) return super.answerWith(id, source, start, length);
+    let at = this.openShort(id, MAX_HEAD_BYTES + length);
+    const { bytes } = this;
+    if (length >= Follows.One) bytes.view.setUint8(at++, Major.Bytes + Follows.One);
+    bytes.view.setUint8(at++, length >= Follows.One ? length : Major.Bytes + length);
+    copyBytes(source, start, bytes, at, length);
+    this.length = at + length;
+  }
+
+  override answerOk(id: number): void {
+    const at = this.openShort(id, MAX_HEAD_BYTES);
+    this.bytes.view.setUint32(at, OK_AND_A_SPARE_BYTE);
+    this.length = at + OK_BYTES;
   }
 
   failure(id: number, error: CommandError): void {
@@ -84,6 +102,27 @@ export class CborWriter extends ReplyWriter {
     this.array(count + 2);
     this.integer(0);
     this.status(kind);
+  }
+
+  /** As `begin`, with room made once for the whole reply. Returns where its value goes. */
+  private openShort(id: number, valueBytes: number): number {
+    this.makeRoom(1 + MAX_HEAD_BYTES + valueBytes);
+    const { view } = this.bytes;
+    const at = (this.messageStart = this.length);
+    const array = (Major.Array + 2) << 8;
+    if (id > 0xffff) {
+      view.setUint16(at, array | Follows.Four);
+      view.setUint32(at + 2, id);
+      return at + 6;
+    }
+    if (id > 0xff) {
+      view.setUint16(at, array | Follows.Two);
+      view.setUint16(at + 2, id);
+      return at + 4;
+    }
+    view.setUint16(at, array | Math.min(id, Follows.One));
+    view.setUint8(at + 2, id);
+    return id < Follows.One ? at + 2 : at + 3;
   }
 
   private head(major: Major, value: number): void {

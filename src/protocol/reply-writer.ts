@@ -7,8 +7,6 @@ import { MAX_REPLY_BYTES } from './limits.js';
 const FIRST_BYTES = 16 * 1024;
 /** A writer gives back anything over this when it is emptied. */
 const KEPT_BYTES = 1024 * 1024;
-const SLAB_BYTES = 8 * 1024;
-const SLAB_PIECE_BYTES = 256;
 /** Room past the limit for counts and errors, which are written after a change and so must not fail. */
 const SLACK_BYTES = MAX_REPLY_BYTES;
 
@@ -20,7 +18,7 @@ export abstract class ReplyWriter {
   abstract readonly format: Format;
   bytes = Bytes.allocate(FIRST_BYTES);
   length = 0;
-  private messageStart = 0;
+  protected messageStart = 0;
 
   /** Starts the reply to a request. One value follows, then `end`. */
   begin(id: number): void {
@@ -62,13 +60,7 @@ export abstract class ReplyWriter {
 
   /** Empties the writer and returns what it held. */
   take(): Buffer {
-    const { length } = this;
-    const contents =
-      length <= SLAB_PIECE_BYTES
-        ? carve(this.bytes, length)
-        : length > KEPT_BYTES
-          ? this.written()
-          : Buffer.from(this.written());
+    const contents = this.length > KEPT_BYTES ? this.written() : Buffer.from(this.written());
     this.clear();
     return contents;
   }
@@ -77,6 +69,19 @@ export abstract class ReplyWriter {
   expect(length: number): void {
     const total = this.length - this.messageStart + length;
     if (total > MAX_REPLY_BYTES) throw pastLimit('the size of the reply in bytes', total, MAX_REPLY_BYTES);
+  }
+
+  /** A whole reply that is one short string. */
+  answerWith(id: number, source: Bytes, start: number, length: number): void {
+    this.begin(id);
+    this.bulkAt(source, start, length);
+    this.end();
+  }
+
+  answerOk(id: number): void {
+    this.begin(id);
+    this.ok();
+    this.end();
   }
 
   ok(): void {
@@ -185,18 +190,3 @@ export abstract class ReplyWriter {
 }
 
 const scratch = Bytes.allocate(256);
-
-let slab = Bytes.allocate(SLAB_BYTES);
-let slabUsedBytes = 0;
-
-/** A copy that costs one view. Node's own pool takes two. */
-function carve(source: Bytes, length: number): Buffer {
-  if (slabUsedBytes + length > SLAB_BYTES) {
-    slab = Bytes.allocate(SLAB_BYTES);
-    slabUsedBytes = 0;
-  }
-  const start = slabUsedBytes;
-  slabUsedBytes += length;
-  copyBytes(source, 0, slab, start, length);
-  return slab.buffer.subarray(start, start + length);
-}

@@ -1,4 +1,4 @@
-import type { Bytes } from './bytes.js';
+import { type Bytes, copyBytes } from './bytes.js';
 import { formatDouble } from './double.js';
 import type { CommandError } from './errors.js';
 import { Format, type RespFormat } from './format.js';
@@ -17,6 +17,7 @@ const enum Mark {
 }
 
 const CRLF = 0x0d0a;
+const TWO_ZEROES_AND_CRLF = 0x30300d0a;
 const MAX_HEAD_BYTES = 1 + MAX_INT64_DIGITS + 2;
 
 /** RESP2 or RESP3. A reply has no id: its place in the stream says which request it answers. */
@@ -30,6 +31,19 @@ export class RespWriter extends ReplyWriter {
 
   end(): void {
     // Every aggregate states its length.
+  }
+
+  override answerWith(id: number, source: Bytes, start: number, length: number): void {
+    if (length < 10 || length > 99) return super.answerWith(id, source, start, length);
+    this.begin(id);
+    this.makeRoom(MAX_HEAD_BYTES + length);
+    const { bytes, length: at } = this;
+    const tens = (length / 10) | 0;
+    bytes.view.setUint8(at, Mark.Bulk);
+    bytes.view.setUint32(at + 1, TWO_ZEROES_AND_CRLF + (tens << 24) + ((length - 10 * tens) << 16));
+    copyBytes(source, start, bytes, at + 5, length);
+    bytes.view.setUint16(at + 5 + length, CRLF);
+    this.length = at + 7 + length;
   }
 
   failure(_id: number, error: CommandError): void {

@@ -12,6 +12,7 @@ import { toInt64 } from '../../src/protocol/int64.js';
 import { JsonReader } from '../../src/protocol/json-reader.js';
 import { JsonWriter } from '../../src/protocol/json-writer.js';
 import type { ReplyWriter } from '../../src/protocol/reply-writer.js';
+import { createWriters } from '../../src/protocol/writers.js';
 import { encode } from '../support/wire.js';
 
 function parse(input: Uint8Array, format: Format) {
@@ -150,4 +151,22 @@ test('writes the same JSON as JSON.stringify', () => {
       expect(written(new JsonWriter(), first, value).toString()).toBe(`${JSON.stringify([first, plain])}\n`);
     }),
   );
+});
+
+test('a whole short reply has the same bytes as one written in parts, in every format', () => {
+  for (const [whole, parts] of Object.values(createWriters()).map((it) => [it, createWriters()[it.format]])) {
+    for (const id of [1, 23, 24, 255, 256, 65_535, 65_536, 2 ** 32 - 1]) {
+      for (let length = 0; length < 300; length++) {
+        const value = Slice.fromText('abcdefg'.repeat(50).slice(0, length));
+        whole.answerWith(id, value.bytes, 0, length);
+        whole.answerOk(id);
+        for (const write of [() => parts.bulk(value), () => parts.ok()]) {
+          parts.begin(id);
+          write();
+          parts.end();
+        }
+      }
+      expect(whole.take().equals(parts.take())).toBe(true);
+    }
+  }
 });
