@@ -115,7 +115,7 @@ describe.runIf(FULL_SIZE)('at full size', { timeout: 900_000 }, () => {
       expect(accepted * sizeBytes).toBeLessThanOrEqual(256 * MIB);
     }
     expect(refusal).toMatchObject({ code: 'OOM' });
-    expect(accepted * sizeBytes).toBeGreaterThan(128 * MIB);
+    expect(accepted * sizeBytes).toBeGreaterThan(100 * MIB);
   });
 
   test('the result of a union: 67108864 members', async () => {

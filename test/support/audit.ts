@@ -84,7 +84,9 @@ export function audit(memory: StoreMemory) {
     if (slot.totalBytes >= LARGE_ENTRY_BYTES) large.push(`${[slot.type, slot.totalBytes, slot.count]}`);
     if (slot.type === ValueType.Queue) {
       const { waiting, leased, dead, firstDueMs, firstLeaseEndMs } = new Queue(slot);
-      const ageMs = Math.max(FAR_OFF_MS - Math.min(firstDueMs, firstLeaseEndMs), 0);
+      const firstMs = Math.min(firstDueMs, firstLeaseEndMs);
+      // To the board, 0 is no time. Only a file that no server wrote has a job that is due then.
+      const ageMs = firstMs === 0 ? 0 : Math.max(FAR_OFF_MS - firstMs, 0);
       queues.push(`${[waiting.size, leased.size, dead.size, ageMs]}`);
     }
     reach(entry);
