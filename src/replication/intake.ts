@@ -13,6 +13,12 @@ import type { Wish } from './stream.js';
 
 /** A primary sends no more than its window ahead. This is for what is not one. */
 const MAX_EARLY_BYTES = 2 ** 30;
+const LARGE_RECORD_BYTES = 64 * 1024;
+
+/** Room is made before each run, and a large record may count on what those before it have freed. */
+function joinsRun(part: RecordKeys | Slice | undefined): boolean {
+  return part instanceof RecordKeys && part.sizeBytes < LARGE_RECORD_BYTES;
+}
 
 /** One stream that this node takes. Its frames wait from the greeting until `start`, while the main thread makes ready. */
 export class Intake {
@@ -148,7 +154,7 @@ export class Intake {
       for (const [i, part] of parts.entries()) {
         if (part instanceof RecordKeys) run.push(part);
         else receiver.broadcast(part);
-        if (run.length === 0 || (run.length < RUN_RECORDS && parts[i + 1] instanceof RecordKeys)) continue;
+        if (run.length === 0 || (run.length < RUN_RECORDS && joinsRun(parts[i + 1]))) continue;
         receiver.apply(run);
         run = [];
       }

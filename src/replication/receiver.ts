@@ -28,6 +28,29 @@ const ROOM_WAIT_MS = 100;
 const NAP_MS = 0.05;
 const NEVER_RUNG = new Int32Array(sharedWords(1));
 
+interface Demand {
+  readonly neededBytes: number;
+  /** The most that must be in one piece. */
+  readonly blockBytes: number;
+}
+
+function demandOf(records: readonly RecordKeys[]): Demand {
+  let recordBytes = 0;
+  let blockBytes = 0;
+  for (const { pieces, sizeBytes } of records) {
+    recordBytes += sizeBytes;
+    for (const { length } of pieces) blockBytes = Math.max(blockBytes, length);
+  }
+  return { neededBytes: BYTES_PER_RECORD_BYTE * recordBytes, blockBytes };
+}
+
+function recordOf(write: (effects: EffectWriter) => void): Slice {
+  const effects = new EffectWriter();
+  write(effects);
+  effects.endRecord();
+  return new Slice(effects.bytes, 0, effects.length);
+}
+
 export class Receiver {
   private readonly executor: Executor;
   private readonly waiters: WaiterService;
@@ -35,44 +58,36 @@ export class Receiver {
   private readonly contender = new Contender(true);
   private readonly hashes = new Int32Array(RUN_RECORDS);
   private readonly scratch = new Int32Array(RUN_RECORDS);
+  private readonly doesNotFit: LinkError;
 
   constructor(private readonly store: Store) {
+    const { keyspace, facts } = store;
+    const ceiling = formatSize(facts.settings.maxMemory);
+    this.doesNotFit = new LinkError(`its data does not fit under this node's max-memory of ${ceiling}`);
     this.executor = new Executor(store, false);
     this.waiters = new WaiterService(this.executor);
     this.applier = new LockedApplier(store, () => {
-      throw this.doesNotFit();
+      if (keyspace.garbage.length === 0) throw this.doesNotFit;
+      keyspace.freeGarbage();
     });
   }
 
   /** Up to RUN_RECORDS. If it throws on a replica with part of a record applied, the node is torn. */
   apply(records: readonly RecordKeys[]): void {
-    const { store, hashes } = this;
-    const { heap, keyspace, isolation } = store;
-    const { hasher } = heap;
-    while (!keyspace.recorder.feed.pipe.awaitRoom(ROOM_WAIT_MS));
-    try {
-      this.makeRoom(records);
-      heap.data.mayOverdraw = true;
-      for (const [i, { keys }] of records.entries())
-        hashes[i] = keys.length === 0 ? 0 : hasher.hash(keys[0].bytes, keys[0].start, keys[0].length);
-      this.finish(() => isolation.enter(this.contender));
-      keyspace.index.prefetch(hashes, records.length, this.scratch);
-      keyspace.applying(() => records.forEach((record, i) => this.applyOne(record, hashes[i])));
-    } finally {
-      heap.data.mayOverdraw = false;
-      // Callers that were parked before the node gave up the key have been answered, but may still be in its line.
-      for (let round; (round = this.waiters.nextRound());) finishJob(store, round);
-      isolation.leave();
-      keyspace.freeGarbage();
+    let done = this.applyRun(records, demandOf(records), true);
+    for (let attempt = 1; done < records.length; attempt++) {
+      // A small record can need a large block, as when a string or a table grows.
+      const { refusedBytes } = this.store.heap.data;
+      const demand = { neededBytes: refusedBytes, blockBytes: refusedBytes };
+      const more = this.applyRun(records.slice(done), demand, attempt < ROOM_ATTEMPTS);
+      done += more;
+      if (more > 0) attempt = 0;
     }
   }
 
   /** Deletes every key. */
   flush(): void {
-    const effects = new EffectWriter();
-    effects.flush();
-    effects.endRecord();
-    this.apply([new RecordKeys([new Slice(effects.bytes, 0, effects.length)])]);
+    this.apply([new RecordKeys([recordOf((effects) => effects.flush())])]);
   }
 
   /** To this node's own subscribers. One that is over this node's limits is left out. */
@@ -114,7 +129,38 @@ export class Receiver {
       while (!isolation.seesOutside(thread)) Atomics.wait(NEVER_RUNG, 0, 0, NAP_MS);
   }
 
-  private applyOne({ keys, pieces, flushes }: RecordKeys, firstHash: number): void {
+  /**
+   * Returns how many it applied. It stops at one that is short of room and has changed nothing, so that room can be made
+   * with no lock held. Unless it `mayWait`, the first throws instead.
+   */
+  private applyRun(records: readonly RecordKeys[], demand: Demand, mayWait: boolean): number {
+    const { store, hashes } = this;
+    const { heap, keyspace, isolation } = store;
+    const { hasher } = heap;
+    let done = 0;
+    while (!keyspace.recorder.feed.pipe.awaitRoom(ROOM_WAIT_MS));
+    try {
+      this.makeRoom(demand);
+      heap.data.mayOverdraw = true;
+      for (const [i, { keys }] of records.entries())
+        hashes[i] = keys.length === 0 ? 0 : hasher.hash(keys[0].bytes, keys[0].start, keys[0].length);
+      this.finish(() => isolation.enter(this.contender));
+      keyspace.index.prefetch(hashes, records.length, this.scratch);
+      keyspace.applying(() => {
+        while (done < records.length && this.applyOne(records[done], hashes[done], mayWait || done > 0))
+          done++;
+      });
+      return done;
+    } finally {
+      heap.data.mayOverdraw = false;
+      // Callers that were parked before the node gave up the key have been answered, but may still be in its line.
+      for (let round; (round = this.waiters.nextRound());) finishJob(store, round);
+      isolation.leave();
+      keyspace.freeGarbage();
+    }
+  }
+
+  private applyOne({ keys, pieces, flushes }: RecordKeys, firstHash: number, mayWait: boolean): boolean {
     const { store, applier, contender } = this;
     const { locks, keyspace, heap, isolation } = store;
     const { recorder } = keyspace;
@@ -131,9 +177,13 @@ export class Receiver {
       recorder.keeper.send();
       for (const piece of pieces) new EffectReader(piece).readAll(applier);
       for (const [i, piece] of pieces.entries()) recorder.forward(piece, i < pieces.length - 1);
+      return true;
     } catch (error) {
       applier.release();
-      if (!keyspace.view.isPrimary) store.standing.wholeness = Wholeness.Torn;
+      const isIntact = !flushes && !locks.slots.slice(0, locks.count).some(({ changed }) => changed);
+      if (error === this.doesNotFit && isIntact && mayWait) return false;
+      if (keyspace.view.isPrimary) this.drop(keys);
+      else store.standing.wholeness = Wholeness.Torn;
       this.awaitOthers();
       throw error;
     } finally {
@@ -142,19 +192,17 @@ export class Receiver {
     }
   }
 
+  /** For the locked keys of an import that has failed midway, so that this node's log and replicas agree with it. */
+  private drop(keys: readonly Slice[]): void {
+    const record = recordOf((effects) => keys.forEach((key) => effects.remove(key)));
+    new EffectReader(record).readAll(this.applier);
+    this.store.keyspace.recorder.forward(record, false);
+  }
+
   /** A replica evicts nothing, and has the overdraft for being laid out worse than its primary. */
-  private makeRoom(records: readonly RecordKeys[]): void {
+  private makeRoom({ neededBytes, blockBytes }: Demand): void {
     const { heap, locks, keyspace, standing } = this.store;
     const { data } = heap;
-    let recordBytes = 0;
-    let blockBytes = 0;
-    for (const { pieces } of records) {
-      for (const { length } of pieces) {
-        recordBytes += length;
-        blockBytes = Math.max(blockBytes, length);
-      }
-    }
-    const neededBytes = BYTES_PER_RECORD_BYTE * recordBytes;
     const { isPrimary } = standing.refresh();
     const spareBytes = isPrimary ? 0 : data.overdraftBytes / 2;
     const fits = (): boolean => data.freeBytes() + spareBytes >= neededBytes && data.canOverdraw(blockBytes);
@@ -164,6 +212,7 @@ export class Receiver {
       // The records may well free as much as they take, so they are tried whatever comes of this.
       if (!room.compactor.makeRoom(blockBytes, neededBytes) && data.strandedBytes() > spareBytes / 2)
         room.compactor.squeeze();
+      if (!data.canOverdraw(blockBytes)) room.compactor.makeRoom(blockBytes);
       return;
     }
     const [namespace] = keyspace.accounts.namespaces.refresh().all;
@@ -171,12 +220,7 @@ export class Receiver {
       locks.clear();
       room.make(new Shortage(Limit.Ceiling, namespace, neededBytes, blockBytes), attempt);
     }
-    if (data.freeBytes() <= 0) throw this.doesNotFit();
-  }
-
-  private doesNotFit(): LinkError {
-    const ceiling = formatSize(this.store.facts.settings.maxMemory);
-    return new LinkError(`its data does not fit under this node's max-memory of ${ceiling}`);
+    if (data.freeBytes() <= 0) throw this.doesNotFit;
   }
 
   private finish(attempt: () => boolean): void {

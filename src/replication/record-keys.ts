@@ -26,6 +26,7 @@ export class RecordKeys implements Effects {
   /** A key may be here more than once. */
   readonly keys: Slice[] = [];
   flushes = false;
+  sizeBytes = 0;
   private ends = 0;
 
   /** Throws BadEffect. */
@@ -34,6 +35,7 @@ export class RecordKeys implements Effects {
     for (const piece of pieces) {
       const reader = new EffectReader(piece);
       reader.readAll(this);
+      this.sizeBytes += piece.length;
       isEnded = piece.length > 0 && piece.bytes.buffer[piece.start + reader.offset] === Op.EndRecord;
     }
     if (!isEnded || this.ends > 1) throw new BadEffect('a record does not end where its item does');
