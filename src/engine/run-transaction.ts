@@ -1,6 +1,7 @@
 import { type Command, Scope } from '../commands/command.js';
 import { COMMANDS } from '../commands/table.js';
 import { Limit, Shortage } from '../keyspace/shortage.js';
+import type { Slot } from '../keyspace/slot.js';
 import type { Batch } from '../protocol/batch.js';
 import { Slice } from '../protocol/bytes.js';
 import { CommandError, pastLimit } from '../protocol/errors.js';
@@ -16,6 +17,8 @@ export interface Watch {
   /** As latin1 text. */
   readonly key: string;
   readonly version: number;
+  /** On a replica, a key that expires is absent before its version changes. */
+  readonly existed: boolean;
 }
 
 const EXEC = COMMANDS.find(({ name }) => name === 'EXEC') as Command;
@@ -71,7 +74,9 @@ export class TransactionRun {
     try {
       const writes = commands.some((command) => command.writes);
       if (!keyspace.view.isPlain && !this.isAdmitted(writes)) return Outcome.Blocked;
-      if (watched.some((slot, i) => keyspace.versionOf(slot) !== watches[i].version)) {
+      const hasChanged = (slot: Slot, i: number): boolean =>
+        keyspace.versionOf(slot) !== watches[i].version || slot.exists !== watches[i].existed;
+      if (watched.some(hasChanged)) {
         this.reply.nullArray();
         return Outcome.Answered;
       }

@@ -11,11 +11,6 @@ import type { Watch } from './run-transaction.js';
 import type { Scheduler } from './scheduler.js';
 import type { Store } from './store.js';
 
-interface HeldWatch extends Watch {
-  /** The key was absent, so its placeholder is kept until the watch ends. */
-  readonly pinned: boolean;
-}
-
 function subcommandFault(batch: Batch, request: number, command: Command): CommandError | undefined {
   const given = new Arguments();
   given.point(batch, request);
@@ -36,7 +31,7 @@ export class SessionTransaction implements TransactionControl {
   spoiled = false;
   /** A queued command may write. */
   writes = false;
-  private watched: Map<string, HeldWatch> | undefined = undefined;
+  private watched: Map<string, Watch> | undefined = undefined;
 
   constructor(
     private readonly store: Store,
@@ -75,8 +70,10 @@ export class SessionTransaction implements TransactionControl {
 
   discard(): void {
     const { store } = this;
-    for (const { key, pinned } of this.watched?.values() ?? []) {
-      if (pinned) this.scheduler.add(new Chore(store, key, (slot) => store.keyspace.tracking.pin(slot, -1)));
+    // The placeholder of a key that was absent has been kept.
+    for (const { key, existed } of this.watched?.values() ?? []) {
+      if (!existed)
+        this.scheduler.add(new Chore(store, key, (slot) => store.keyspace.tracking.pin(slot, -1)));
     }
     this.steps = undefined;
     this.spoiled = this.writes = false;
@@ -85,14 +82,14 @@ export class SessionTransaction implements TransactionControl {
 
   watch(slots: Slot[]): void {
     const { keyspace } = this.store;
-    const watched = (this.watched ??= new Map<string, HeldWatch>());
+    const watched = (this.watched ??= new Map<string, Watch>());
     const added = [...new Set(slots)].filter((slot) => !watched.has(slot.key.text()));
     const total = watched.size + added.length;
     if (total > MAX_WATCHED_KEYS) throw pastLimit('the number of watched keys', total, MAX_WATCHED_KEYS);
     this.pinAll(added.filter((slot) => !slot.exists));
     for (const slot of added) {
       const key = slot.key.text();
-      watched.set(key, { key, version: keyspace.versionOf(slot), pinned: !slot.exists });
+      watched.set(key, { key, version: keyspace.versionOf(slot), existed: slot.exists });
     }
   }
 

@@ -31,6 +31,8 @@ export interface ApplierHost {
   acquire(): void;
   /** After an allocation has failed and the locks are released. Throws if there is no way. */
   makeRoom(attempt: number): void;
+  /** Whether readers may have found an idle entry absent. Otherwise a later deadline is no change to it, as on a read. */
+  mayHaveLapsed?(slot: Slot): boolean;
 }
 
 const TYPES: Record<Collection, ValueType> = {
@@ -129,7 +131,9 @@ export class Applier implements Effects {
     this.select(key);
     this.withRoom((slot) => {
       if (!slot.has(State.Idle) || idleDeadlineMs <= slot.deadlineMs) return;
+      const isChange = this.host.mayHaveLapsed?.(slot) ?? true;
       slot.restoreLifetime(slot.lifetime, earliestOf({ ...slot.lifetime, idleDeadlineMs }));
+      slot.touched = isChange;
     });
   }
 

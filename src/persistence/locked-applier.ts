@@ -1,19 +1,22 @@
+import { idleStepMs } from '../keyspace/describe.js';
 import { flush } from '../keyspace/flush.js';
 import type { Keyspace } from '../keyspace/keyspace.js';
 import type { LockSet } from '../keyspace/lock-set.js';
 import type { Slice } from '../protocol/bytes.js';
+import type { Clock } from '../sync/clock.js';
 import type { Packing } from '../values/packing.js';
 import { Applier } from './applier.js';
 
 interface Parts {
+  readonly clock: Clock;
   readonly keyspace: Keyspace;
   readonly locks: LockSet;
   readonly thresholds: { readonly current: Packing };
 }
 
-/** For a record whose keys are all locked already, and stay so. Room cannot be made meanwhile, so `refuse` must throw. */
+/** For a record whose keys are all locked already, and stay so. `makeRoom` must do without locks, or throw. */
 export class LockedApplier extends Applier {
-  constructor({ keyspace, locks, thresholds }: Parts, refuse: () => never) {
+  constructor({ clock, keyspace, locks, thresholds }: Parts, makeRoom: () => void) {
     super({
       keyspace,
       locks,
@@ -21,7 +24,8 @@ export class LockedApplier extends Applier {
         return thresholds.current;
       },
       acquire() {},
-      makeRoom: refuse,
+      makeRoom,
+      mayHaveLapsed: ({ deadlineMs, lifetime }) => deadlineMs < clock.nowMs() + idleStepMs(lifetime.idleMs),
     });
   }
 

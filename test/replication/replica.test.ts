@@ -79,9 +79,13 @@ test('a replica hides an expired entry, and has it again if the primary had exte
   await runAll(primary.wire, 'SET a 1 EX 60; HSET h f v; EXPIRE h 60; SET idle 1 IDLE 60000; SET kept 1');
   await inStep(primary, replica);
   const idleDeadline = await replica.wire.run('PEXPIRETIME idle');
+  await replica.wire.run('WATCH a');
   // The replica has this deadline rounded up.
   attach(replica.memory).clock.advanceTo((await primary.wire.run('PEXPIRETIME idle')) + 1);
   await replica.wire.check([
+    ['MULTI', 'OK'],
+    ['GET a', 'QUEUED'],
+    ['EXEC', null],
     ['GET a', null],
     ['GET idle', null],
     ['MGET a idle kept', [null, null, '1']],
@@ -152,6 +156,17 @@ test('live queries and key events follow the primary', async () => {
   expect(await replica.wire.next()).toEqual([[0, 'live', 'q', null]]);
   await primary.wire.run('SET k v');
   expect(await replica.wire.next()).toEqual([[0, 'live', 'q', 'v']]);
+
+  // A read moves the idle deadline, and is no write.
+  await primary.wire.run(`SET session v IDLE ${HOUR_MS}`);
+  await inStep(primary, replica);
+  const before = await replica.wire.run('PEXPIRETIME session');
+  await replica.wire.run('KSUBSCRIBE se');
+  attach(primary.memory).clock.advanceTo(Date.now() + HOUR_MS / 2);
+  await runAll(primary.wire, 'GET session; SET seen 1');
+  const [event] = await replica.wire.next();
+  expect(event).toContain('seen');
+  expect(await replica.wire.run('PEXPIRETIME session')).toBeGreaterThan(before);
 });
 
 test('values and records that are larger than any frame or ring arrive whole', async () => {
