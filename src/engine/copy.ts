@@ -74,7 +74,8 @@ export function purgeSlice(store: Store, { cursor, slots }: PurgeTask, finish: (
   const { keeper, feed, pipe } = keyspace.recorder;
   const visit = (slot: Slot): void => {
     const { view } = keyspace;
-    if (!view.isPrimary || view.has(slotOf(slot.keyBytes.buffer, slot.keyStart, slot.keyLength))) return;
+    if (!slot.exists || !view.isPrimary) return;
+    if (view.has(slotOf(slot.keyBytes.buffer, slot.keyStart, slot.keyLength))) return;
     keeper.keep(slot);
     keeper.send();
     slot.remove();

@@ -82,6 +82,8 @@ export class SessionStream implements Holding, StreamControl {
     if (this.cursor === undefined) thread.store.standing.countCopies(1);
     this.cursor ??= 0;
     thread.startHeavy({ kind: 'copy', cursor: this.cursor, stream, slots }, ({ cursor }) => {
+      // A group that takes slots passes the records on, perhaps to a replica that is taking a copy of its own.
+      if (cursor === 0 && slots !== undefined) return;
       if (this.port === undefined || cursor === 0) return this.endCopy();
       this.cursor = cursor;
       this.port.postMessage({ kind: 'sliced' } satisfies ToRelay);
