@@ -20,7 +20,7 @@ const WAIT_ON_REPLICA = new CommandError('READONLY', 'WAIT is for a primary, and
 
 /** Of all that this node has run or applied so far. */
 export function currentOffset({ standing, progress, keyspace }: Services): number {
-  return standing.refresh().isPrimary
+  return standing.refresh().isPrimary || progress.isAligned
     ? progress.offsetOf(keyspace.recorder.feed.pipe.issued)
     : progress.readings[Reading.Offset];
 }

@@ -1,4 +1,5 @@
 import { readFileSync } from 'node:fs';
+import type { Socket } from 'node:net';
 import { text } from 'node:stream/consumers';
 import WebSocket from 'ws';
 import type { Settings } from '../config/settings.js';
@@ -43,6 +44,9 @@ export class Link {
   private finish!: (cause: string) => void;
   private socket: WebSocket | undefined = undefined;
   private readonly timer = setInterval(() => this.tick(), TICK_MS);
+  /** Under the WebSocket. Its bytes count, since one large frame can take longer than the silence that is allowed. */
+  private carrier: Socket | undefined = undefined;
+  private heardBytes = 0;
   private silentTicks = 0;
   private takenBytes = 0;
   private confirmation: [offset: number, sentMs: number] | undefined = undefined;
@@ -98,12 +102,12 @@ export class Link {
       ca: ca || undefined,
     });
     this.socket = socket;
+    socket.on('upgrade', (response) => (this.carrier = response.socket));
     socket.on('open', () => {
       if (credentials) socket.send(JSON.stringify([1, 'AUTH', ...credentials]));
       else socket.send(JSON.stringify([2, 'REPLSYNC', request]));
     });
     socket.on('message', (data: Buffer, isBinary) => {
-      this.silentTicks = 0;
       if (isBinary) return this.guard(() => this.take(new Frame(data)));
       for (const line of data.toString().trimEnd().split('\n')) {
         const trouble = troubleIn(line);
@@ -132,6 +136,9 @@ export class Link {
   }
 
   private tick(): void {
+    const heardBytes = this.carrier?.bytesRead ?? 0;
+    if (heardBytes > this.heardBytes) this.silentTicks = 0;
+    this.heardBytes = heardBytes;
     if (++this.silentTicks > SILENT_TICKS)
       this.end(`it sent nothing for ${(SILENT_TICKS * TICK_MS) / 1000} seconds`);
   }

@@ -82,6 +82,7 @@ export class Relay implements RecordSink {
   async standBy(): Promise<number> {
     await this.catchUp();
     this.isLeading = false;
+    this.progress.endAlignment();
     for (const stream of this.particular) stream.end('it is no longer the primary');
     return this.offset;
   }

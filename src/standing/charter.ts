@@ -8,6 +8,7 @@ export interface Ancestor {
   readonly history: string;
   /** Where the next took over. */
   readonly offset: number;
+  readonly epoch: number;
 }
 
 /** Where a node's data comes from. */
@@ -66,4 +67,17 @@ export function firstCharter({ replicaOf, group }: Settings, bootId: string): Ch
 export function endOf(history: string, origin: Origin): number {
   if (history === origin.history) return Infinity;
   return origin.ancestors.find((it) => it.history === history)?.offset ?? -1;
+}
+
+/** A replica that resumes has its primary's origin at once, and may not yet have all that came before that one led. */
+export function epochAt(offset: number, { epoch, ancestors }: Origin): number {
+  return ancestors.findLast((it) => offset < it.offset)?.epoch ?? epoch;
+}
+
+/** The past of a node that takes over at this offset. */
+export function ancestorsAt(offset: number, { history, epoch, ancestors }: Origin): Ancestor[] {
+  return [
+    { history, offset, epoch },
+    ...ancestors.map((it) => ({ ...it, offset: Math.min(it.offset, offset) })),
+  ];
 }

@@ -22,6 +22,8 @@ export const enum Reading {
 const enum Word {
   /** A record's offset, in its low 32 bits, is its number in the feed plus this. */
   Shift,
+  /** 1 while the relay counts the feed's records, which is for a little longer than the node is the primary. */
+  Aligned,
   /** Calls that wait for an offset. */
   Vigils,
   /** For each row, 0 or a number that stands for the replica's process. */
@@ -90,6 +92,16 @@ export class Progress {
   align(number: number, offset: number): void {
     this.readings[Reading.Offset] = offset;
     Atomics.store(this.words, Word.Shift, offset - number);
+    Atomics.store(this.words, Word.Aligned, 1);
+  }
+
+  /** For the relay, once it has every record and leads no more. */
+  endAlignment(): void {
+    Atomics.store(this.words, Word.Aligned, 0);
+  }
+
+  get isAligned(): boolean {
+    return Atomics.load(this.words, Word.Aligned) === 1;
   }
 
   /** On a replica. It compares two machines' clocks. */

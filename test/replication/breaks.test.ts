@@ -1,11 +1,16 @@
+import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
+import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
 import { rootCertificates } from 'node:tls';
 import { generate } from 'selfsigned';
 import { pino } from 'pino';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { WebSocketServer } from 'ws';
 import { resolveSettings } from '../../src/config/settings.js';
+import { Link } from '../../src/replication/link.js';
 import { launch } from '../../src/server/launch.js';
+import { epochAt } from '../../src/standing/charter.js';
 import { cheapHash, PASSWORD } from '../access/support.js';
 import {
   contentsOf,
@@ -179,11 +184,69 @@ test('after a promotion the others resume, and the old primary reports what it d
   expect([await ahead.wire.info('sync_full'), await ahead.wire.info('sync_partial_ok')]).toEqual([0, 1]);
   expect(await behind.wire.run(`REPLAWAIT ${lost} 0`)).toBe(0);
 
+  const listener = await Wire.connect(old.url);
+  await listener.run('SUBSCRIBE news');
   await old.wire.run(`REPLICAOF ${ahead.url}`);
   await inStep(ahead, old);
+  expect(await listener.closed).toMatchObject({ reason: 'BROADCASTS_MISSED' });
   for (const { wire } of [old, behind]) expect(await wire.run('MGET a lost gone')).toEqual(['3', null, null]);
   expect(await old.wire.info('discarded_changes')).toBe(2);
   expect(lines.find(({ changes }) => changes)).toMatchObject({ changes: 2, someKeys: ['lost', 'a', 'gone'] });
+});
+
+test('a replica that is promoted before it has caught up does not claim what it lacks', async () => {
+  const [first, second, third] = await Promise.all([node(), node(), node()]);
+  const way = await line(first.port);
+  await Promise.all([second.wire.run(`REPLICAOF ${first.url}`), third.wire.run(`REPLICAOF ${way.url}`)]);
+  expect(await first.wire.run('WAIT 2 0')).toBe(2);
+  way.cut();
+  await first.wire.call('SET', 'lacked', Buffer.alloc(1 << 20));
+  const lacked = await first.wire.run('REPLPOSITION');
+  await inStep(first, second);
+  await second.wire.run('REPLICAOF NO ONE');
+
+  // It gets the greeting, and not the value.
+  way.port = second.port;
+  way.mend();
+  way.stallAtBytes = way.carriedBytes + 1024;
+  const history = await field(second.wire, 'master_replid');
+  await until(async () => (await field(third.wire, 'master_replid')) === history);
+  await runAll(third.wire, 'REPLICAOF NO ONE; SET a 1; SET b 1; SET c 1');
+  await third.wire.check([
+    ['EXISTS lacked', 0],
+    [`REPLAWAIT ${lacked} 0`, 0],
+  ]);
+});
+
+test("a replica's position has a new epoch only once it has all that came before", () => {
+  const ancestors = [
+    { history: 'b', offset: 90, epoch: 2 },
+    { history: 'a', offset: 50, epoch: 1 },
+  ];
+  const origin = { lineage: 'a', history: 'c', epoch: 4, ancestors };
+  expect([49, 50, 89, 90, 91].map((offset) => epochAt(offset, origin))).toEqual([1, 2, 2, 4, 4]);
+});
+
+test('a link is not silent while a large frame is arriving', async () => {
+  const server = new WebSocketServer({ host: '127.0.0.1', port: 0 });
+  await once(server, 'listening');
+  vi.useFakeTimers({ toFake: ['setInterval', 'clearInterval'] });
+  onTestFinished(() => void (vi.useRealTimers(), server.close()));
+  const url = `ws://127.0.0.1:${(server.address() as AddressInfo).port}`;
+  const link = new Link(resolveSettings({}), url, '{}', () => {});
+  const [peer, { socket }] = await once(server, 'connection');
+  await once(peer, 'message');
+  // The header of a binary frame of 60,000 bytes.
+  socket.write(Buffer.from([0x82, 126, 0xea, 0x60]));
+  for (let second = 0; second < 8; second++) {
+    const arrived = once(link['carrier']!, 'data');
+    socket.write('some');
+    await arrived;
+    vi.advanceTimersByTime(1000);
+  }
+  expect(link.isEnded).toBe(false);
+  vi.advanceTimersByTime(6000);
+  expect(await link.ended).toMatch(/sent nothing/);
 });
 
 test('a primary with leases out can change places with its replica, with no copy', async () => {

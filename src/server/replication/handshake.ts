@@ -36,7 +36,7 @@ const greeting = z.object({
     lineage: id,
     history: id,
     epoch: count,
-    ancestors: z.array(position).max(MAX_ANCESTORS),
+    ancestors: z.array(position.extend({ epoch: count })).max(MAX_ANCESTORS),
   }),
   resumes: z.boolean(),
 });

@@ -7,6 +7,7 @@ import { currentOffset } from '../../commands/replication.js';
 import { declarations } from '../../config/settings.js';
 import { CommandError, SHUTTING_DOWN } from '../../protocol/errors.js';
 import type { SlotRange } from '../../protocol/slots.js';
+import { ancestorsAt, epochAt } from '../../standing/charter.js';
 import { Reading } from '../../standing/progress.js';
 import { Wholeness } from '../../standing/standing.js';
 import { BroadcastLinks } from './broadcast-links.js';
@@ -77,7 +78,8 @@ export class Replicator implements DataNode {
   contents(): Contents {
     const { context } = this;
     const { store, charter, isTorn } = context;
-    const position = { epoch: charter.origin.epoch, offset: currentOffset(store) };
+    const offset = currentOffset(store);
+    const position = { epoch: epochAt(offset, charter.origin), offset };
     return {
       position: context.hasPosition && !isTorn ? position : undefined,
       keys: isTorn ? 0 : context.keys,
@@ -97,9 +99,7 @@ export class Replicator implements DataNode {
       if (context.isTorn) await this.startEmpty();
       const offset = store.progress.readings[Reading.Offset];
       const earlier = context.charter.origin;
-      const ancestors = context.hasPosition
-        ? [{ history: earlier.history, offset }, ...earlier.ancestors]
-        : [];
+      const ancestors = context.hasPosition ? ancestorsAt(offset, earlier) : [];
       const history = randomBytes(HISTORY_BYTES).toString('hex');
       const goesOn = this.hasLed && earlier.epoch === epoch;
       const origin = goesOn

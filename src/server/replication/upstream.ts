@@ -80,6 +80,10 @@ export class Upstream {
   private async makeWay(greeting: Greeting): Promise<void> {
     const { context } = this;
     const { store, persister } = context;
+    // It has been a replica, or the primary of the same data.
+    const dropsSubscribers =
+      store.progress.readings[Reading.HeardMs] > 0 ||
+      (context.hasPosition && context.charter.origin.lineage === greeting.origin.lineage);
     await this.reportLoss(greeting);
     store.standing.wholeness = Wholeness.Torn;
     context.hasPosition = false;
@@ -88,7 +92,7 @@ export class Upstream {
     await persister?.suspend();
     // Broadcasts are not in a copy.
     store.broker.history.noteBreak();
-    await context.workers.relocate({ dropsSubscribers: store.progress.readings[Reading.HeardMs] > 0 });
+    await context.workers.relocate({ dropsSubscribers });
   }
 
   private async reportLoss({ origin }: Greeting): Promise<void> {
