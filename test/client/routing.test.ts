@@ -113,6 +113,17 @@ test('refused writes are sent again in order, as they were given, while reads go
   expect(ran).toEqual(['SET k 1', 'SET k 2']);
 });
 
+test('a primary that has restarted, and is still in the map, does not speak for its group', async () => {
+  const { script, client } = await scripted();
+  script.answer = (line, node) => (line === 'ROLE' ? [Buffer.from(['slave', 'master'][node])] : [0, 7][node]);
+  const size = client.dbSize();
+  await until(() => script.heard.includes('0: DBSIZE'));
+  const asked = script.heard.length;
+  await Promise.race([size, until(() => script.heard.length > asked)]);
+  script.failOver();
+  expect(await size).toBe(7);
+});
+
 test('within one turn, a read runs again behind a refused write, and an overtaken write fails', async () => {
   const { script, client } = await scripted();
   const replies = [

@@ -60,11 +60,14 @@ export class Gatherer {
   ): Promise<unknown> {
     const peer = this.nodes.primaryOf(group);
     const connection = peer.pickAs('primary');
-    const [reply, topology] = await Promise.all([
-      connection.send(command, limits.timeoutMs, limits.signal),
-      connection.send(read(['CLUSTER', 'MAP', map.revision], asTopology), limits.timeoutMs, limits.signal),
+    const send = <T>(it: Command<T>): Promise<T> => connection.send(it, limits.timeoutMs, limits.signal);
+    const [isPrimary, reply, topology] = await Promise.all([
+      // One that has restarted stays in the map until its lease ends, and would answer with no keys.
+      command.writes || send(read(['ROLE'], (role) => asText((role as unknown[])[0]) === 'master')),
+      send(command),
+      send(read(['CLUSTER', 'MAP', map.revision], asTopology)),
     ]);
-    if (!topology || stampOf(topology) === map.stamp) return reply;
+    if (isPrimary && (!topology || stampOf(topology) === map.stamp)) return reply;
     this.nodes.ask(peer);
     throw new ReplyError('TRYAGAIN', 'The nodes do not agree on who owns the slots');
   }
