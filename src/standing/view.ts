@@ -80,7 +80,9 @@ export class View {
     const group = this.groups[owner];
     const isElsewhere = group.primary !== null && group.primary !== charter.topology?.self;
     if (owner === this.own) {
-      if (need === Need.Copy || (isPrimary && !isElsewhere)) return undefined;
+      // Until it has led or followed, it has no keys, or old ones, or ones that are not the group's.
+      const hasCopy = charter.origin.epoch > 0;
+      if ((need === Need.Copy && hasCopy) || (isPrimary && !isElsewhere)) return undefined;
       if (charter.isSwitching) return changing;
     }
     if (isElsewhere) return this.movedTo(slot, group, format);

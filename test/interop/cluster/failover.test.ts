@@ -157,6 +157,8 @@ test('a primary that restarts empty does not lead while its replica is out of to
   await primary.start();
   const { call } = await open(primary.url);
   await until(async () => (await call('SET', 'k', 1)).message.includes(`there may be one on ${replica.url}`));
+  await call('READONLY');
+  expect(await call('GET', 'ready')).toMatchObject({ code: 'CLUSTERDOWN' });
   const { code, stdout } = await cluster.cli('status');
   expect([code, stdout]).toEqual([1, expect.stringContaining('PROBLEM group a has no primary')]);
   replica.link.heal();
