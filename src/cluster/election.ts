@@ -17,8 +17,11 @@ export function comparePositions(a: Position, b: Position): number {
 const blocked = (obstacle: string): Outcome => ({ winner: undefined, obstacle });
 const urlsOf = (candidates: Candidate[]): string => candidates.map(({ url }) => url).join(', ');
 
-/** While it `isPatient`, every node of the group that holds a lease must have been heard. */
-export function elect(view: View, name: string, isPatient: boolean): Outcome {
+/**
+ * While it `isPatient`, every node of the group that holds a lease must have been heard. While it `isUnsettled`, a member
+ * with no lease may be up too, and is waited for unless the last primary is here with all that it had.
+ */
+export function elect(view: View, name: string, isPatient: boolean, isUnsettled = false): Outcome {
   const group = view.groups.get(name)?.value;
   const lastEpoch = group?.epoch ?? 0;
   const online = onlineIn(view, name);
@@ -32,6 +35,8 @@ export function elect(view: View, name: string, isPatient: boolean): Outcome {
   const epoch = Math.max(lastEpoch, ...heard.map(({ position }) => position?.epoch ?? 0)) + 1;
   const isLast = ({ url }: Candidate): number => Number(url === group?.lastPrimary);
   const able = heard.filter(({ mayLead }) => mayLead);
+  const members = membersOf(view, name);
+  const absent = members.filter((member) => !heard.some(({ url }) => url === member));
 
   if (!group && view.layout) {
     // A new group owns no slots, so its keys would be out of reach, and be purged when slots moved in.
@@ -44,11 +49,12 @@ export function elect(view: View, name: string, isPatient: boolean): Outcome {
   const [furthest] = able
     .filter(({ position }) => position && (!group?.floor || comparePositions(position, group.floor) >= 0))
     .sort((a, b) => comparePositions(b.position!, a.position!) || isLast(b) - isLast(a));
-  if (furthest) return { winner: furthest.url, epoch };
+  if (furthest) {
+    const hasAll = isLast(furthest) && furthest.position!.epoch === lastEpoch;
+    return isUnsettled && absent.length > 0 && !hasAll ? blocked(CHOOSING) : { winner: furthest.url, epoch };
+  }
 
   // All that are here have restarted. The winner's data replaces the others', so none that may have more can be missing.
-  const members = membersOf(view, name);
-  const absent = members.filter((member) => !heard.some(({ url }) => url === member));
   if (absent.length > 0)
     return blocked(
       `no node that is up has a current copy, and there may be one on ${absent.join(', ')}. ` +

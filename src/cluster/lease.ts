@@ -7,6 +7,8 @@ const RENEWALS_PER_LEASE = 6;
 const RETRY_MS = 100;
 /** The rest allows for clocks that run at different rates, and for a reply between its check and its socket. */
 const TRUSTED_SHARE = 0.9;
+/** A silence that ends a lease lasts five sixths of one, at least. Turning to another endpoint takes two thirds. */
+const OUTAGE_SHARE = 0.75;
 
 export class Lease {
   id: string | undefined = undefined;
@@ -14,6 +16,8 @@ export class Lease {
   untilMs = 0;
   /** Why the latest renewal failed. */
   trouble: string | undefined = undefined;
+  private renewedMs = Infinity;
+  private unsettledUntilMs = 0;
   private readonly stopping = new AbortController();
 
   /** Each renewal reads the `witness` key, and gives it to `onAttempt`. One that fails gives nothing. */
@@ -24,6 +28,15 @@ export class Lease {
     private readonly onAttempt: (reading?: Reading) => void,
   ) {
     void this.run();
+  }
+
+  /** During an outage that may have ended other nodes' leases, and for a lease's time afterwards. */
+  get isUnsettled(): boolean {
+    return this.isInOutage || steadyNowMs() < this.unsettledUntilMs;
+  }
+
+  private get isInOutage(): boolean {
+    return steadyNowMs() - this.renewedMs > this.timeMs * OUTAGE_SHARE;
   }
 
   /** Its keys go at once, so nothing may be acknowledged under it any more. */
@@ -62,12 +75,17 @@ export class Lease {
     // etcd counts from when the request reaches it, which is no earlier, however long this process is then paused.
     const sentMs = steadyNowMs();
     const { seconds, term } = await this.etcd.keepAlive(this.id);
-    if (seconds === 0) return void this.forget();
+    if (seconds === 0) {
+      this.renewedMs = -Infinity;
+      return void this.forget();
+    }
     // etcd's leader renews without asking its peers, so one that has been replaced unawares still says yes. A read
     // needs a majority: if its term is the same, the renewal was the true leader's.
     const reading = await this.etcd.read(this.witness);
     if (reading.term !== term) return undefined;
     this.untilMs = sentMs + seconds * 1000 * TRUSTED_SHARE;
+    if (this.isInOutage) this.unsettledUntilMs = steadyNowMs() + this.timeMs;
+    this.renewedMs = steadyNowMs();
     return reading;
   }
 }

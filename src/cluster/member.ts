@@ -118,6 +118,7 @@ export class Member {
   private async run(): Promise<void> {
     while (!this.isStopped) {
       this.isStale = false;
+      const isParting = this.parting !== undefined;
       let pace = Pace.Idle;
       try {
         pace = await this.step();
@@ -132,7 +133,7 @@ export class Member {
         this.refusal = message;
       }
       this.explain();
-      if (this.parting && !this.switchover && pace !== Pace.Urgent) return;
+      if (isParting && !this.switchover && pace !== Pace.Urgent) return;
       if (this.isStale) continue;
       await new Promise<void>((resolve) => {
         const timer = setTimeout(resolve, pace);
@@ -245,7 +246,8 @@ export class Member {
     }
     if (this.vacancy.epoch !== epoch) this.vacancy = { epoch, sinceMs: steadyNowMs() };
     // A node that has died is waited for only until its lease ends, so this limit is for one that is stuck.
-    const outcome = elect(view, self.group, steadyNowMs() - this.vacancy.sinceMs < leaseMs);
+    const isPatient = steadyNowMs() - this.vacancy.sinceMs < leaseMs;
+    const outcome = elect(view, self.group, isPatient, this.lease.isUnsettled);
     const reason = outcome.winner === undefined ? outcome.obstacle : CHOOSING;
     this.obstacle = `group ${self.group} has no primary: ${reason}`;
 

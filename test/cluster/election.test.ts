@@ -51,6 +51,14 @@ test('a primary that restarted loses to a replica, and waits for one that is dow
   });
 });
 
+test('after an outage, only a last primary that has kept its data goes ahead without the others', () => {
+  const unsettled = (...args: Parameters<typeof groupOf>) => elect(groupOf(...args), 'a', false, true).winner;
+  expect(unsettled([{ state: 'down' }, at(3, 1)])).toBeUndefined();
+  expect(unsettled([{}, at(3, 1), { state: 'silent' }])).toBeUndefined();
+  expect(unsettled([{}, at(3, 1), at(3, 2)])).toBe(url(2));
+  expect(unsettled([at(3, 1), { state: 'down' }])).toBe(url(0));
+});
+
 test('after all have restarted, the last primary wins unless it is empty', () => {
   expect(winner([{ keys: 1 }, { keys: 9 }])).toBe(url(0));
   expect(winner([{ keys: 0 }, { keys: 2 }, { keys: 9 }])).toBe(url(2));

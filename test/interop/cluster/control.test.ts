@@ -44,6 +44,22 @@ test('the most advanced replica takes over from a primary that is cut off', asyn
   await until(() => primary.primary === ahead.url && behind.primary === ahead.url);
 });
 
+test('a replica that is first back after every lease has ended waits for the others', async ({ world }) => {
+  const [primary] = await world.grow('a');
+  const behind = await world.add('a', { leaseTime: '4s' });
+  await until(async () => (await world.admin.status()).groups[0].nodes[1]?.state === 'replica');
+  behind.isLagging = true;
+  await until(() => primary.position!.offset > behind.position!.offset);
+  for (const { link } of world.nodes) link.cut();
+  const isAllDown = async () =>
+    (await world.admin.status()).groups[0].nodes.every(({ state }) => state === 'down');
+  await until(isAllDown);
+  behind.before.standBy = () => void setTimeout(() => primary.link.heal(), 100);
+  behind.link.heal();
+  await allServed(world);
+  expect(primary.isLeading).toBe(true);
+});
+
 test('a lease that etcd ends early is waited out, since its holder may not have heard', async ({ world }) => {
   const primary = await world.add('a', { leaseTime: '6s' });
   await serves(primary);
