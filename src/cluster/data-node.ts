@@ -15,6 +15,8 @@ export interface Contents {
   readonly keys: number;
   /** False if a copy was cut short and the disk has an older whole one, which only a restart can load. */
   readonly mayLead: boolean;
+  /** It has a whole copy, and its disk still has what came before. */
+  readonly isSaving: boolean;
 }
 
 export interface ReplicaReport {

@@ -255,7 +255,11 @@ export class Member {
     if (view.nodes.get(self.url)!.value.ballot?.epoch !== epoch) {
       const { position = null, keys, mayLead } = node.contents();
       await this.post(view, lease, { epoch, position: position && { ...position }, keys, mayLead });
-    } else if (outcome.winner === self.url) await this.claim(view, lease, outcome.epoch);
+    } else if (outcome.winner === self.url) {
+      // If all restart, the last primary's disk replaces the others'.
+      if (node.contents().isSaving) return Pace.Busy;
+      await this.claim(view, lease, outcome.epoch);
+    }
     return Pace.Idle;
   }
 

@@ -84,6 +84,7 @@ export class Replicator implements DataNode {
       position: context.hasPosition && !isTorn ? position : undefined,
       keys: isTorn ? 0 : context.keys,
       mayLead: !context.isBehindItsDisk,
+      isSaving: store.standing.wholeness === Wholeness.Unsaved,
     };
   }
 

@@ -60,6 +60,17 @@ test('a replica that is first back after every lease has ended waits for the oth
   expect(primary.isLeading).toBe(true);
 });
 
+test('a replica does not go on record as the primary until its copy is on its disk', async ({ world }) => {
+  const [primary, replica] = await world.grow('a', 'a');
+  let looks = 0;
+  replica.isSaving = () => ++looks > 0;
+  primary.link.cut();
+  await until(() => looks > 10 || replica.isLeading);
+  expect(replica.isLeading).toBe(false);
+  replica.isSaving = () => false;
+  await serves(replica);
+});
+
 test('a lease that etcd ends early is waited out, since its holder may not have heard', async ({ world }) => {
   const primary = await world.add('a', { leaseTime: '6s' });
   await serves(primary);

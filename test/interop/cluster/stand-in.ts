@@ -26,6 +26,7 @@ export class StandIn implements DataNode {
   /** It takes no changes from its primary. */
   isLagging = false;
   isDead = false;
+  isSaving = () => false;
   cause = '';
   placement: Placement | undefined;
   /** Called first by the method of that name. */
@@ -67,7 +68,12 @@ export class StandIn implements DataNode {
     this.link.close();
   }
 
-  contents = () => ({ position: this.position, keys: this.data.size, mayLead: true });
+  contents = () => ({
+    position: this.position,
+    keys: this.data.size,
+    mayLead: true,
+    isSaving: this.isSaving(),
+  });
   renew = (untilMs: number) => void (this.untilMs = untilMs);
   explain = (cause: string) => void (this.cause = cause);
   place = async (placement: Placement) => void (this.placement = placement);
