@@ -5,6 +5,9 @@ import { Control, isAfter, Item, itemBytes, Lane, type PipeMemory, type Posted }
 export interface RecordSink {
   /** The bytes are good until it returns. If `continued`, the next call has more of the same record. */
   take(bytes: Bytes, start: number, length: number, parity: number, continued: boolean): void;
+  /** How many bytes of consecutive items with the parity 0 it would now take as they lie in a ring. */
+  readonly runBytes?: number;
+  takeRun?(bytes: Bytes, start: number, length: number, records: number): void;
 }
 
 /** The receiving end of a pipe. It must exist before anything is sent. */
@@ -68,12 +71,33 @@ export class PipeOutlet {
       if (length > 0) {
         const number = rings.view.getInt32(at + Item.Number, true);
         if (number !== ((this.received + 1) | 0)) break;
+        if (word > 0 && sink.runBytes) {
+          const mostBytes = Math.min(sink.runBytes, ringBytes - place, (head - tail) | 0);
+          tail = (tail + this.drainRun(at, at + mostBytes, last, sink)) | 0;
+          continue;
+        }
         sink.take(rings, at + Item.HeaderBytes, length, word >>> Item.ParityShift, false);
         this.received = number;
       }
       tail = (tail + (length > 0 ? itemBytes(length) : ringBytes - place)) | 0;
     }
     if (tail !== control[lane + Lane.Tail]) Atomics.store(control, lane + Lane.Tail, tail);
+  }
+
+  /** Takes the items that start before `end`, while their numbers follow each other. Returns their size. */
+  private drainRun(start: number, end: number, last: number, sink: RecordSink): number {
+    const { view } = this.rings;
+    let number = this.received;
+    let at = start;
+    while (at < end && number !== last) {
+      const length = view.getInt32(at + Item.Length, true);
+      if (length <= 0 || view.getInt32(at + Item.Number, true) !== ((number + 1) | 0)) break;
+      number = (number + 1) | 0;
+      at += itemBytes(length);
+    }
+    sink.takeRun?.(this.rings, start, at - start, (number - this.received) | 0);
+    this.received = number;
+    return at - start;
   }
 
   private takePosted(sink: RecordSink): boolean {

@@ -13,7 +13,7 @@ import { BroadcastChannel } from 'node:worker_threads';
 import { Bytes, copyBytes, Slice } from '../protocol/bytes.js';
 import { LINE_WORDS, sharedWords } from '../sync/latch.js';
 import { diskMeter } from '../sync/spin-meter.js';
-import type { EffectWriter } from './writer.js';
+import { EffectWriter, FIELD_BYTES } from './writer.js';
 
 export interface PipeMemory {
   readonly control: SharedArrayBuffer;
@@ -81,7 +81,10 @@ export class Pipe {
   private readonly ringStart: number;
   private readonly ringBytes: number;
   private readonly lane: number;
+  private readonly inRing: EffectWriter;
   private head = 0;
+  /** Where the record that is being written starts. */
+  private at = 0;
   /** As last read, so never ahead of the truth. */
   private tail = 0;
   private hasPosted = false;
@@ -92,7 +95,8 @@ export class Pipe {
   static allocate(threads: number, ringBytes: number): PipeMemory {
     return {
       control: sharedWords(Control.Lanes + threads * LINE_WORDS * 2),
-      rings: new SharedArrayBuffer(threads * ringBytes),
+      // A writer would leave its buffer for a larger one if it came this near the end.
+      rings: new SharedArrayBuffer(threads * ringBytes + FIELD_BYTES),
       ringBytes,
       threads,
       channel: randomUUID(),
@@ -108,6 +112,7 @@ export class Pipe {
   ) {
     this.control = new Int32Array(memory.control);
     this.ring = new Bytes(memory.rings);
+    this.inRing = new EffectWriter(this.ring);
     this.ringBytes = memory.ringBytes;
     this.ringStart = thread * memory.ringBytes;
     this.lane = Control.Lanes + thread * Lane.Words;
@@ -162,9 +167,19 @@ export class Pipe {
   /** Either of those, for bytes that are ready as they are. */
   deliver(bytes: Bytes, start: number, length: number, parity: number, continued: boolean): void {
     if (continued || this.open !== undefined || !this.tryRing(bytes, start, length, parity))
-      return this.post(new Slice(bytes, start, length), parity, continued);
-    this.unrung = true;
-    if (this.wakes) this.wakeReceiver();
+      this.post(new Slice(bytes, start, length), parity, continued);
+  }
+
+  /** A writer on the ring itself, for one effect whose strings have this many bytes. Undefined if there is no room. */
+  claim(stringBytes: number): EffectWriter | undefined {
+    if (!this.place(stringBytes + FIELD_BYTES)) return undefined;
+    this.inRing.length = this.at + Item.HeaderBytes;
+    return this.inRing;
+  }
+
+  sendClaimed(parity: number): void {
+    this.inRing.endRecord();
+    this.publish(this.inRing.length - this.at - Item.HeaderBytes, parity);
   }
 
   /** Fixes the place of this thread's next record, which holds up later ones until it is sent. */
@@ -189,7 +204,15 @@ export class Pipe {
   }
 
   private tryRing(bytes: Bytes, start: number, length: number, parity: number): boolean {
-    const { ring, ringBytes } = this;
+    if (!this.place(length)) return false;
+    copyBytes(bytes, start, this.ring, this.at + Item.HeaderBytes, length);
+    this.publish(length, parity);
+    return true;
+  }
+
+  /** Finds where in the ring a record of up to this length goes. If it can, it must be published next. */
+  private place(length: number): boolean {
+    const { ringBytes } = this;
     const sizeBytes = itemBytes(length);
     const place = this.head & (ringBytes - 1);
     const skipped = place + sizeBytes > ringBytes ? ringBytes - place : 0;
@@ -197,14 +220,20 @@ export class Pipe {
       this.tail = Atomics.load(this.control, this.lane + Lane.Tail);
       if (this.usedBytes + skipped + sizeBytes > ringBytes) return false;
     }
-    if (skipped > 0) ring.view.setInt32(this.ringStart + place + Item.Length, 0, true);
-    const at = this.ringStart + (skipped > 0 ? 0 : place);
-    copyBytes(bytes, start, ring, at + Item.HeaderBytes, length);
-    ring.view.setInt32(at + Item.Length, length | (parity << Item.ParityShift), true);
-    ring.view.setInt32(at + Item.Number, this.nextNumber(), true);
-    this.head = (this.head + skipped + sizeBytes) | 0;
-    Atomics.store(this.control, this.lane + Lane.Head, this.head);
+    if (skipped > 0) this.ring.view.setInt32(this.ringStart + place + Item.Length, 0, true);
+    this.head = (this.head + skipped) | 0;
+    this.at = this.ringStart + (skipped > 0 ? 0 : place);
     return true;
+  }
+
+  private publish(length: number, parity: number): void {
+    const { view } = this.ring;
+    view.setInt32(this.at + Item.Length, length | (parity << Item.ParityShift), true);
+    view.setInt32(this.at + Item.Number, this.nextNumber(), true);
+    this.head = (this.head + itemBytes(length)) | 0;
+    Atomics.store(this.control, this.lane + Lane.Head, this.head);
+    this.unrung = true;
+    if (this.wakes) this.wakeReceiver();
   }
 
   private post({ bytes, start, length }: Slice, parity: number, continued: boolean): void {

@@ -14,14 +14,15 @@ const FIRST_BYTES = 16 * 1024;
 /** A writer gives back anything over this when it is emptied. */
 const KEPT_BYTES = 1024 * 1024;
 /** More than the fields of any effect take, besides its strings' own bytes. */
-const FIELD_BYTES = 64;
+export const FIELD_BYTES = 64;
 const TWO_TO_32 = 2 ** 32;
 
 /** Encodes effects into a buffer that grows. */
 export class EffectWriter implements Effects {
-  bytes = Bytes.allocate(FIRST_BYTES);
   /** Setting it to an earlier value takes back what was written since. */
   length = 0;
+
+  constructor(public bytes = Bytes.allocate(FIRST_BYTES)) {}
 
   clear(): void {
     this.length = 0;

@@ -129,8 +129,11 @@ export class Journal {
   overwrote(key: Slice, value: Slice): void {
     this.counters.add(Counter.Changes);
     if (!this.describes) return;
-    this.effects.putString(key, NO_EXPIRY, value);
-    this.commit();
+    // With no log to take it too, it is written straight into the feed's ring.
+    const direct = this.logsWrites ? undefined : this.feed.pipe.claim(key.length + value.length);
+    (direct ?? this.effects).putString(key, NO_EXPIRY, value);
+    if (direct === undefined) this.commit();
+    else this.feed.pipe.sendClaimed(Sort.Effects);
   }
 
   /** `removeAll` deletes every key, which one effect stands for. */

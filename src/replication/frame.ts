@@ -3,8 +3,11 @@
  *
  *   0  kind     1  flags     8  offset, a float     16  when it was made, a float     24  items, or a greeting's JSON
  *
- *   item:  0 length, with the top bit for a broadcast     4 a record of effects, or a broadcast
+ *   item:  0 length, with the top bit for a broadcast     4 unused     8 a record of effects, or a broadcast, padded to 4 bytes
+ *
+ * That is how records lie in a pipe's ring, so the relay copies a run of them at once.
  */
+import { itemBytes } from '../effects/pipe.js';
 import { BadEffect } from '../effects/reader.js';
 import { Bytes, copyBytes, Slice } from '../protocol/bytes.js';
 
@@ -28,7 +31,7 @@ const enum Field {
 /** Its one item is a piece of a record, which goes on in the first item of the next frame that has any. */
 const CONTINUED = 1;
 const BROADCAST = 1 << 31;
-const ITEM_HEADER_BYTES = 4;
+const ITEM_HEADER_BYTES = 8;
 /** A frame is sent once it has this much. */
 export const FRAME_BYTES = 256 * 1024;
 
@@ -50,11 +53,18 @@ export class FrameBuilder {
   }
 
   add(source: Bytes, start: number, length: number, isBroadcast: boolean): void {
-    const at = this.length + ITEM_HEADER_BYTES;
-    if (at + length > this.bytes.length) this.bytes = this.bytes.grown(at + length, this.length);
-    this.bytes.view.setInt32(this.length, isBroadcast ? length | BROADCAST : length, true);
+    const at = this.extend(itemBytes(length));
+    const { view } = this.bytes;
+    view.setInt32(this.length - 4, 0);
+    view.setInt32(at, isBroadcast ? length | BROADCAST : length, true);
+    view.setInt32(at + 4, 0);
+    copyBytes(source, start, this.bytes, at + ITEM_HEADER_BYTES, length);
+  }
+
+  /** Records as they lie in a ring of the feed. Their padding is whatever the ring held before, which a replica may read anyway. */
+  addItems(source: Bytes, start: number, length: number): void {
+    const at = this.extend(length);
     copyBytes(source, start, this.bytes, at, length);
-    this.length = at + length;
   }
 
   /** The frame, in a buffer of its own. The builder is emptied. */
@@ -76,6 +86,13 @@ export class FrameBuilder {
     const { bytes, length } = Slice.fromText(text);
     this.add(bytes, 0, length, false);
     return this.finish(FrameKind.Greeting, offset);
+  }
+
+  private extend(length: number): number {
+    const at = this.length;
+    if (at + length > this.bytes.length) this.bytes = this.bytes.grown(at + length, at);
+    this.length = at + length;
+    return at;
   }
 }
 
@@ -111,7 +128,7 @@ export class Frame {
     for (let at = data.byteOffset + Field.Items; at < end;) {
       const word = end - at < ITEM_HEADER_BYTES ? -1 : bytes.view.getInt32(at, true);
       const item = new Slice(bytes, at + ITEM_HEADER_BYTES, word & ~BROADCAST);
-      at = item.start + item.length;
+      at += item.length > end - at ? Infinity : itemBytes(item.length);
       if (at > end) throw new BadEffect('an item runs past the end of its frame');
       items.push({ isBroadcast: word < 0, data: item });
     }

@@ -7,15 +7,18 @@ import { Executor } from '../engine/executor.js';
 import { acquireForWriting, finishJob } from '../engine/job.js';
 import type { Store } from '../engine/store.js';
 import { WaiterService } from '../engine/waiter-service.js';
+import type { Namespace } from '../keyspace/namespaces/namespace.js';
+import { Overwrite } from '../keyspace/overwrite.js';
 import { Limit, Shortage } from '../keyspace/shortage.js';
 import { LockedApplier } from '../persistence/locked-applier.js';
-import { Slice } from '../protocol/bytes.js';
+import { EMPTY, Slice } from '../protocol/bytes.js';
 import { CommandError } from '../protocol/errors.js';
 import { Topic } from '../pubsub/broker.js';
 import { Wholeness } from '../standing/standing.js';
 import { Duty } from '../sync/lock-word.js';
 import { sharedWords } from '../sync/latch.js';
 import { Contender } from '../sync/wakeups.js';
+import { Counter } from '../telemetry/counters.js';
 import { LinkError } from './link.js';
 import { RecordKeys } from './record-keys.js';
 
@@ -51,7 +54,31 @@ function recordOf(write: (effects: EffectWriter) => void): Slice {
   return new Slice(effects.bytes, 0, effects.length);
 }
 
+class PlainRecord extends Overwrite {
+  private piece = EMPTY;
+
+  apply({ keys, pieces, plainValue }: RecordKeys, hash: number): boolean {
+    if (plainValue === undefined) return false;
+    const key = keys[0];
+    this.piece = pieces[0];
+    return this.attempt(key.bytes, key.start, key.length, hash, plainValue.start, plainValue.length);
+  }
+
+  protected admits(_: Namespace, state: number): boolean {
+    const { view, recorder } = this.keyspace;
+    return (
+      !view.isPrimary && (!recorder.persists || (!recorder.keeper.isBehind(state) && recorder.pipe.hasRoom()))
+    );
+  }
+
+  protected record(): void {
+    this.keyspace.counters.add(Counter.Changes);
+    this.keyspace.recorder.forward(this.piece, false);
+  }
+}
+
 export class Receiver {
+  private readonly plain: PlainRecord;
   private readonly executor: Executor;
   private readonly waiters: WaiterService;
   private readonly applier: LockedApplier;
@@ -64,6 +91,7 @@ export class Receiver {
     const { keyspace, facts } = store;
     const ceiling = formatSize(facts.settings.maxMemory);
     this.doesNotFit = new LinkError(`its data does not fit under this node's max-memory of ${ceiling}`);
+    this.plain = new PlainRecord(keyspace);
     this.executor = new Executor(store, false);
     this.waiters = new WaiterService(this.executor);
     this.applier = new LockedApplier(store, () => {
@@ -142,8 +170,10 @@ export class Receiver {
     try {
       this.makeRoom(demand);
       heap.data.mayOverdraw = true;
-      for (const [i, { keys }] of records.entries())
+      for (let i = 0; i < records.length; i++) {
+        const { keys } = records[i];
         hashes[i] = keys.length === 0 ? 0 : hasher.hash(keys[0].bytes, keys[0].start, keys[0].length);
+      }
       this.finish(() => isolation.enter(this.contender));
       keyspace.index.prefetch(hashes, records.length, this.scratch);
       keyspace.applying(() => {
@@ -160,13 +190,20 @@ export class Receiver {
     }
   }
 
-  private applyOne({ keys, pieces, flushes }: RecordKeys, firstHash: number, mayWait: boolean): boolean {
+  private applyOne(record: RecordKeys, firstHash: number, mayWait: boolean): boolean {
+    const isPlain = this.store.isolation.entered && this.plain.apply(record, firstHash);
+    return isPlain || this.applyLocked(record, firstHash, mayWait);
+  }
+
+  private applyLocked({ keys, pieces, flushes }: RecordKeys, firstHash: number, mayWait: boolean): boolean {
     const { store, applier, contender } = this;
     const { locks, keyspace, heap, isolation } = store;
     const { recorder } = keyspace;
     locks.clear();
-    for (const [i, { bytes, start, length }] of keys.entries())
+    for (let i = 0; i < keys.length; i++) {
+      const { bytes, start, length } = keys[i];
       locks.add(bytes, start, length, i === 0 ? firstHash : heap.hasher.hash(bytes, start, length));
+    }
     this.finish(
       () =>
         (!flushes || isolation.enterAlone(contender)) &&
@@ -176,7 +213,7 @@ export class Receiver {
       for (let i = 0; recorder.persists && i < locks.count; i++) recorder.keeper.keep(locks.slots[i]);
       recorder.keeper.send();
       for (const piece of pieces) new EffectReader(piece).readAll(applier);
-      for (const [i, piece] of pieces.entries()) recorder.forward(piece, i < pieces.length - 1);
+      for (let i = 0; i < pieces.length; i++) recorder.forward(pieces[i], i < pieces.length - 1);
       return true;
     } catch (error) {
       applier.release();

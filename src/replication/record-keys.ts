@@ -1,5 +1,5 @@
 /** Which keys a record of effects names. */
-import { type Effects, Op } from '../effects/format.js';
+import { type Effects, type Expiry, NO_EXPIRY, Op } from '../effects/format.js';
 import { BadEffect, EffectReader } from '../effects/reader.js';
 import type { Bytes, Slice } from '../protocol/bytes.js';
 import { slotOf } from '../protocol/slots.js';
@@ -25,6 +25,8 @@ export function slotOfRecord({ buffer }: Bytes, start: number): number {
 export class RecordKeys implements Effects {
   /** A key may be here more than once. */
   readonly keys: Slice[] = [];
+  /** If all that it does is to set its key to a permanent string. */
+  plainValue: Slice | undefined = undefined;
   flushes = false;
   sizeBytes = 0;
   private ends = 0;
@@ -57,7 +59,11 @@ export class RecordKeys implements Effects {
     this.keys.push(source, target);
   }
 
-  putString(key: Slice): void {
+  putString(key: Slice, expiry: Expiry, value: Slice): void {
+    const [{ start, length }] = this.pieces;
+    const isAll =
+      this.keys.length === 0 && this.pieces.length === 1 && value.start + value.length + 1 === start + length;
+    if (isAll && expiry === NO_EXPIRY && key.bytes.buffer[start] === Op.PutString) this.plainValue = value;
     this.select(key);
   }
 

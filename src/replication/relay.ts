@@ -14,7 +14,7 @@ import { BEAT_MS, Progress, Reading } from '../standing/progress.js';
 import { Doorbells, NO_THREAD } from '../sync/doorbells.js';
 import { WakeEvent, Wakeups } from '../sync/wakeups.js';
 import { Backlog, type Discarded } from './backlog.js';
-import { Frame, FrameBuilder, FrameKind } from './frame.js';
+import { Frame, FRAME_BYTES, FrameBuilder, FrameKind } from './frame.js';
 import { EVERY_SLOT, NO_SLOT, slotOfRecord } from './record-keys.js';
 import { Stream, type Wish } from './stream.js';
 
@@ -137,6 +137,16 @@ export class Relay implements RecordSink {
     if (!continued) this.offset++;
     if (notice === Notice.Entry || notice === Notice.Copied) this.takeCopy(notice, bytes, start, length);
     if (continued || this.builder.isFull) this.flush();
+  }
+
+  get runBytes(): number {
+    return this.isLeading && this.particular.length === 0 ? FRAME_BYTES / 2 : 0;
+  }
+
+  takeRun(bytes: Bytes, start: number, length: number, records: number): void {
+    this.builder.addItems(bytes, start, length);
+    this.offset += records;
+    if (this.builder.isFull) this.flush();
   }
 
   private share(bytes: Bytes, start: number, length: number, isBroadcast: boolean): void {

@@ -209,7 +209,7 @@ export class Holders {
     own.takeDown();
     this.briefClient = isBrief ? client : null;
     if (!this.stayIsTimed) floats[Field.SinceUs >> 3] = monotonicUs();
-    this.stayIsTimed = this.isServing;
+    this.stayIsTimed = this.isServing || work === Duty.Replication;
     words[Field.Work >> 2] = work;
     words[Field.KeyCount >> 2] = isBrief ? BRIEF : count;
     floats[Field.ClientId >> 3] = client === undefined ? 0 : client.id;
