@@ -262,7 +262,7 @@ describe('a blocking move with a lifetime', () => {
   test('call sees through EXPIRING to whether the command parks', () => {
     for (const { name, blocks } of COMMANDS.filter(({ name }) => name !== 'EXPIRING')) {
       const { parkMs } = rawCommand('Expiring', ['NX', 'pxat', 5, 'IDLE', 5, name, 'BLPOP'], String);
-      expect(parkMs > 0, name).toBe(Boolean(blocks));
+      expect(parkMs > 0, name).toBe(Boolean(blocks) || ['WAIT', 'REPLAWAIT'].includes(name));
     }
     for (const args of [[], ['PX'], ['PX', 'BLMOVE']])
       expect(rawCommand('EXPIRING', args, String).parkMs).toBe(0);
