@@ -81,8 +81,9 @@ test('live figures, by namespace and by client, in commands and in metrics', asy
     ]),
   );
 
-  const documented = readFileSync('docs/namespaces.md', 'utf8')
-    .split('## Live figures')[1]
+  const documented = readFileSync('docs/metrics.md', 'utf8')
+    .split('\n## ')
+    .find((section) => section.startsWith('Namespaces'))!
     .match(/(?<=^\| `)\w+/gm);
   expect(before.join('\n').match(/(?<=^# TYPE latchkey_namespace_)\w+/gm)).toEqual(documented);
 
