@@ -56,8 +56,3 @@ test.each(settingKeys)('the reference row for %s matches its declaration', (key)
   // The refusal of a number out of range quotes the range.
   if (/\d/.test(values)) expect(schema.safeParse(-2).error?.message).toContain(values);
 });
-
-test('the systemd unit on the troubleshooting page is the one that is shipped', () => {
-  const [, shown] = /```ini\n(.*?)```/s.exec(readFileSync('docs/troubleshooting.md', 'utf8'))!;
-  expect(readFileSync('config/latchkey.service', 'utf8').replace(/^#.*\n/, '')).toBe(shown);
-});

@@ -1,4 +1,4 @@
-/** The replies of ENTRYLOCKS and PARKED, which docs/locks.md describes. A key is null if the caller may not read it. */
+/** The replies of ENTRYLOCKS and PARKED, which docs/latency.md describes. A key is null if the caller may not read it. */
 import { asInteger } from '../replies.js';
 
 export interface HeldEntryLock {
