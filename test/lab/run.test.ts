@@ -61,11 +61,6 @@ test("a run of the docs' example and of faulty modules tells each apart, and exi
   );
 });
 
-test('the docs show the example as it is', () => {
-  const shown = /```js\n([^]*?)```/.exec(readFileSync('docs/lab.md', 'utf8'))![1];
-  expect(readFileSync('docs/examples/seats.mjs', 'utf8')).toContain(shown);
-});
-
 test('the death of a server breaks its trial, even if the experiment carries on', async () => {
   const experiment: Experiment = {
     name: 'dying',

@@ -44,7 +44,7 @@ describe.concurrent('exits with', () => {
     );
     expect(readFileSync(page, 'utf8')).toContain('so no serial order exists');
     expect(stdout).toContain('╞');
-    expect(readFileSync('docs/histories.md', 'utf8')).toContain(stdout);
+    expect(readFileSync('docs/lab.md', 'utf8')).toContain(stdout);
     expect(code).toBe(1);
   });
 
