@@ -1,5 +1,5 @@
 /**
- * What a cluster keeps in etcd, under /latchkey/CLUSTER/. Later releases must read it: docs/cluster.md has the format.
+ * What a cluster keeps in etcd, under /latchkey/CLUSTER/. Later releases must read it: docs/formats.md has the format.
  * Unknown keys are ignored, and unknown fields are kept, so that either can be added without a new format number.
  */
 import { z } from 'zod';
