@@ -100,6 +100,25 @@ test('the client follows a promotion made by hand, with its pops and subscriptio
   expect([await client.dbSize(), await client.mGet(['k', 'unconfirmed'])]).toEqual([1, ['old', null]]);
 });
 
+test('a scan of members that goes on under another primary passes over none', async () => {
+  const { primary, replica, atPrimary, atReplica } = await startPair();
+  const client = await openGroup([primary.url, replica.url]);
+  const members = times(1000, (index) => `m${index}`).sort();
+  await client.sAdd('set', members);
+  expect(await atPrimary.wait(1)).toBe(1);
+  const steady = [];
+  for await (const member of client.sScanIterator('set', { count: 100 })) steady.push(member);
+  expect(steady.sort()).toEqual(members);
+
+  const found = new Set<string>();
+  for await (const member of client.sScanIterator('set', { count: 100 })) {
+    if (found.has(member) || found.add(member).size !== members.length / 2) continue;
+    await primary.close();
+    await atReplica.call('REPLICAOF', 'NO', 'ONE');
+  }
+  expect([...found].sort()).toEqual(members);
+});
+
 test('addresses that are not one primary and its replicas are refused', async () => {
   const { primary, replica } = await startPair();
   const other = await serve(SMALL);

@@ -15,13 +15,17 @@ const hrefOf = (url: string): string => new URL(url).href;
 const ownsSlots = ({ slots }: TopologyGroup): boolean => slots.length > 0;
 const byName = (a: TopologyGroup, b: TopologyGroup): number => (a.name < b.name ? -1 : 1);
 
-/** Changes when a slot gets another group or primary. It is FNV-1a, short enough to stand in a cursor. */
-export function stampOf({ groups }: Topology): string {
-  const owners = groups.filter(ownsSlots).sort(byName);
-  const text = JSON.stringify(owners.map(({ name, epoch, slots }) => [name, epoch, slots]));
+/** FNV-1a, which is short enough to stand in a cursor. */
+export function hashOf(text: string): number {
   let hash = 0x811c9dc5;
   for (let at = 0; at < text.length; at++) hash = Math.imul(hash ^ text.charCodeAt(at), 0x01000193);
-  return (hash >>> 0).toString(36);
+  return hash >>> 0;
+}
+
+/** Changes when a slot gets another group or primary. */
+export function stampOf({ groups }: Topology): string {
+  const owners = groups.filter(ownsSlots).sort(byName);
+  return hashOf(JSON.stringify(owners.map(({ name, epoch, slots }) => [name, epoch, slots]))).toString(36);
 }
 
 export class ClusterMap {

@@ -11,6 +11,7 @@ import type { Platform } from '../transport/platform.js';
 import { Confirmations } from './confirmations.js';
 import { asIs, Gatherer } from './gather.js';
 import type { Group } from './map.js';
+import { MEMBER_SCANS, scanMembers } from './member-scan.js';
 import { Nodes, type NodesListener } from './nodes.js';
 import {
   type Addresses,
@@ -102,6 +103,7 @@ export class ClusterSession implements Backend, NodesListener {
       if (command.splits) return this.sendSplit(command, options);
       slot = command.preamble ? slotOfTransaction(command.preamble) : slotOfRequest(command.args, name);
     }
+    if (MEMBER_SCANS.has(name)) return this.sendMemberScan(command, slot, options);
     if (command.writes) return this.track(this.toPrimary(command, slot, options), slot, command.parkMs > 0);
     const chosen =
       options.readFrom === 'replica' &&
@@ -266,6 +268,15 @@ export class ClusterSession implements Backend, NodesListener {
     });
     await Promise.all(reads);
     return decoded(command, values);
+  }
+
+  private async sendMemberScan<T>(command: Command<T>, slot: number, options: Options): Promise<T> {
+    const reply = await scanMembers(command.args, async (args) => {
+      let term = '';
+      const sent = (): void => void (term = (this.nodes.map.owners[slot] as Group).term);
+      return [await this.toPrimary({ ...command, args, decode: asIs }, slot, { ...options, sent }), term];
+    });
+    return decoded(command, reply);
   }
 
   private async wait(args: readonly Argument[], options: Options): Promise<number> {
