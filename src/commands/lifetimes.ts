@@ -3,6 +3,7 @@ import { addInt64, type Int64, toInt64 } from '../protocol/int64.js';
 import { ValueType } from '../values/cell.js';
 import type { Call } from './call.js';
 import { type Declaration, type Family, ONE_KEY } from './command.js';
+import { costOfValue } from './cost.js';
 import { readDeadline, readIdleMs, TIME_UNITS, type TimeUnit } from './deadlines.js';
 import { refusal } from './errors.js';
 import { EXPIRING } from './expiring.js';
@@ -126,6 +127,8 @@ export const LIFETIMES: Family = {
       uses: Use.Write,
       keys: ONE_KEY,
       writes: retiming(() => [When.Present, PERMANENT]),
+      // During a copy, the whole value is sent again.
+      cost: (call) => (call.services.standing.isCopying ? costOfValue(call.key(1)) : 0),
       run(call) {
         if (call.key(1).type === ValueType.Claim) throw CLAIM_NEEDS_LIFETIME;
         const timed = call.key(1).deadlineMs !== 0;

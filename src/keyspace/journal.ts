@@ -121,7 +121,8 @@ export class Journal {
     const { change } = slot;
     const effects = this.deselect();
     if (!slot.exists) effects.remove(slot.key);
-    else if (change === 0 || change & Change.Replaced) describeEntry(slot, effects, this.sendPiece);
+    else if (change === 0 || change & Change.Replaced || this.mayHaveBeenEvicted(slot))
+      describeEntry(slot, effects, this.sendPiece);
     else if (change & Change.Retimed) effects.setExpiry(slot.key, expiryOf(slot));
   }
 
@@ -181,6 +182,11 @@ export class Journal {
 
   private get describes(): boolean {
     return (this.logsWrites || this.feeds) && !this.isMute;
+  }
+
+  /** For a key that loses its lifetime. While it had one, a group that is taking its slot was free to evict its copy. */
+  private mayHaveBeenEvicted(slot: Slot): boolean {
+    return (slot.change & Change.Retimed) !== 0 && slot.deadlineMs === 0 && this.standing.isCopying;
   }
 
   private deselect(): EffectWriter {
