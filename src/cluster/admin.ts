@@ -1,5 +1,6 @@
 /** What an operator asks of a cluster. Each is a request written to etcd: nodes do the work, so this may die anywhere. */
 import { setTimeout as delay } from 'node:timers/promises';
+import { isDeepStrictEqual } from 'node:util';
 import { steadyNowMs } from '../persistence/durability.js';
 import { Etcd, type EtcdAccess, EtcdError } from './etcd.js';
 import { obstacleTo, planFor, planned, shareOf, swept } from './layout.js';
@@ -144,7 +145,7 @@ export class Admin {
       const layout = view.layout!.value;
       const { slots, strays } = shareOf(layout, group);
       if (slots.length > 0 || layout.plan.length > 0)
-        throw new Error(`slots began to move again, so group ${group} was not removed`);
+        throw new Error(`another command has begun to move slots, so group ${group} was not removed`);
       const record = this.records.at(view, 'layout');
       // With no slots its primary acknowledges nothing that matters, so the key need not wait for the lease.
       const gone = (['groups', 'primaries', 'switchovers'] as const).map((it) =>
@@ -184,33 +185,42 @@ export class Admin {
     }
   }
 
-  /** With `only`, no other group gives slots. */
+  /**
+   * With `only`, no other group gives slots. It plans once for the same groups: if another command has undone its work,
+   * the two would otherwise pass slots back and forth.
+   */
   private async reshare(
     among: (view: View) => string[],
     onProgress: OnProgress,
     only?: string,
   ): Promise<number> {
+    let plannedFor: string[] | undefined;
     for (let moved = 0; ;) {
       let view = await this.read();
       let { plan } = view.layout!.value;
+      const groups = among(view);
+      if (isDeepStrictEqual(groups, plannedFor)) return this.awaitPurges().then(() => moved);
       if (plan.length === 0) {
-        plan = planFor(view.layout!.value, among(view)).filter(({ from }) => from === (only ?? from));
+        plan = planFor(view.layout!.value, groups).filter(({ from }) => from === (only ?? from));
         if (plan.length === 0) return this.awaitPurges().then(() => moved);
         const obstacle = plan.map((transfer) => obstacleTo(view, transfer)).find(Boolean);
         if (obstacle) throw new Error(obstacle);
         const record = this.records.at(view, 'layout');
         if (!(await this.etcd.change([record.unchanged], [record.put(planned(view.layout!.value, plan))])))
           continue;
+        plannedFor = groups;
         view = await this.read();
       }
       moved += await this.follow(view, plan, onProgress);
     }
   }
 
+  /** Until this plan has ended, though another may have begun. */
   private async follow(view: View, plan: Transfer[], onProgress: OnProgress): Promise<number> {
     const slotsInAll = plan.reduce((sum, { slots }) => sum + countOf(slots), 0);
+    const isRest = (rest: Transfer[]): boolean => isDeepStrictEqual(rest, plan.slice(-rest.length));
     let clearMs = steadyNowMs();
-    for (let moving; (moving = movingIn(view)); view = await this.poll()) {
+    for (let moving; (moving = movingIn(view)) && isRest(view.layout!.value.plan); view = await this.poll()) {
       onProgress({ ...moving, slotsInAll, failure: view.layout!.value.failure });
       if (moving.obstacle === null) clearMs = steadyNowMs();
       else if (steadyNowMs() - clearMs > PATIENCE_MS)
@@ -224,8 +234,10 @@ export class Admin {
       0,
     );
     if (left === 0) return slotsInAll;
+    if (layout.plan.length > 0 || layout.failure === null)
+      throw new Error('another command has begun to move slots, so this one has stopped');
     throw new Error(
-      `${slotsInAll - left} of ${slotsInAll} slots moved, and the rest stay where they were: ${layout.failure ?? CANCELLED}`,
+      `${slotsInAll - left} of ${slotsInAll} slots moved, and the rest stay where they were: ${layout.failure}`,
     );
   }
 

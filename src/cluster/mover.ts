@@ -32,6 +32,8 @@ export class Mover {
   /** An intake or a purge, perhaps of an earlier epoch, has not ended. They never overlap. */
   private isWorking = false;
   private retryAtMs = 0;
+  /** Of the latest purge. No move starts until one succeeds. */
+  private purgeFailure: string | undefined = undefined;
   private progressAtMs = 0;
   private waiting = { on: '', sinceMs: 0 };
 
@@ -40,7 +42,7 @@ export class Mover {
   /** For when this node stops writing. */
   async halt(): Promise<void> {
     const { intake } = this;
-    this.intake = this.purge = undefined;
+    this.intake = this.purge = this.purgeFailure = undefined;
     this.waiting = { on: '', sinceMs: 0 };
     await intake?.stop();
   }
@@ -52,7 +54,7 @@ export class Mover {
     const { group } = this.context.self;
     if (this.intake && this.intake.move !== layout.move?.id) await this.halt();
     const strays = steps.purgeable(layout, group);
-    if (strays.length === 0) this.purge = undefined;
+    if (strays.length === 0) this.purge = this.purgeFailure = undefined;
     const isSide = layout.plan.length > 0 && [layout.plan[0].from, layout.plan[0].to].includes(group);
 
     if (isSide && layout.move) await this.move(view, layout);
@@ -72,7 +74,7 @@ export class Mover {
   private async start(view: View, layout: Layout): Promise<void> {
     const { self, leaseMs, log } = this.context;
     const [transfer] = layout.plan;
-    const obstacle = steps.obstacleTo(view, transfer);
+    const obstacle = steps.obstacleTo(view, transfer) ?? this.purgeFailure;
     const waitedMs = this.waitedMs(`${layout.serial} ${obstacle}`);
     if (obstacle !== undefined) {
       if (waitedMs < LEASES_OF_PATIENCE * leaseMs) return;
@@ -173,18 +175,18 @@ export class Mover {
   }
 
   private async runPurge(purge: Purge): Promise<void> {
-    const { node, log } = this.context;
+    const { node, self, log } = this.context;
     try {
       await node.purge(purge.slots);
       await node.makeDurable(true);
+      this.purgeFailure = undefined;
       purge.done = { offset: offsetOf(node), atMs: steadyNowMs() };
     } catch (error) {
       if (this.purge !== purge) return;
       this.purge = undefined;
       this.retryAtMs = steadyNowMs() + CONFIRM_PURGE_MS;
-      log.warn(
-        `keys of slots that this group does not own could not be deleted: ${(error as Error).message}`,
-      );
+      this.purgeFailure = `${self.url} could not delete the keys of slots that group ${self.group} does not own: ${(error as Error).message}`;
+      log.warn(this.purgeFailure);
     }
   }
 

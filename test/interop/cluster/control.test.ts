@@ -9,6 +9,7 @@ import { promisify } from 'node:util';
 import { generate } from 'selfsigned';
 import { afterAll, test as base, beforeAll, expect, vi } from 'vitest';
 import { freePort } from '../../../src/cli/cluster/processes.js';
+import type { Progress } from '../../../src/cluster/admin.js';
 import { Etcd } from '../../../src/cluster/etcd.js';
 import { runCli } from '../support/cluster.js';
 import { type LocalEtcd, startEtcd, startProxy } from '../support/etcd.js';
@@ -156,6 +157,13 @@ test("slots do not change hands until the target's replicas have them", async ({
   await until(() => moved.every((slot) => target.saved.has(slot) && replica.saved.has(slot)));
 });
 
+test('a target whose disk fails ends the plan with the cause', async ({ world }) => {
+  const [source, target] = await world.grow('a', 'b');
+  target.makeDurable = () => Promise.reject(new Error('the disk is full'));
+  await expect(world.admin.rebalance()).rejects.toThrow(/^0 of 8192 slots moved.*the disk is full$/);
+  await until(() => PROBES.every((slot) => source.acknowledges(slot)));
+});
+
 test('a group that is removed gives up its slots, and its node does not found it again', async ({
   world,
 }) => {
@@ -167,6 +175,24 @@ test('a group that is removed gives up its slots, and its node does not found it
   await allServed(world);
   expect([first.data.size, second.data.size]).toEqual([0, PROBES.length]);
   await expect(world.admin.removeGroup('b')).rejects.toThrow('its slots have nowhere to go');
+});
+
+test('two commands that want opposite things do not pass slots back and forth', async ({ world }) => {
+  await world.grow('a', 'b');
+  const moves: string[] = [];
+  const note = ({ from }: Progress) => void (from !== moves.at(-1) && moves.push(from));
+  let other: Promise<number> | undefined;
+  const removal = world.admin.removeGroup('a', (progress) => {
+    note(progress);
+    other ??= world.admin.removeGroup('b');
+    other.catch(() => {});
+  });
+  await removal.catch(() => {});
+  const outcomes = await Promise.allSettled([removal, other]);
+  expect(moves).toEqual(['a']);
+  for (const outcome of outcomes)
+    if (outcome.status === 'rejected') expect(outcome.reason.message).toMatch(/another command|the only one/);
+  await allServed(world);
 });
 
 test('a primary that restarts empty waits for its absent replica, until that is given up', async ({
