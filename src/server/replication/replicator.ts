@@ -94,9 +94,14 @@ export class Replicator implements DataNode {
       const { crew, store, log } = context;
       if (context.charter.role === 'primary' && context.charter.origin.epoch === epoch) return;
       if (context.isBehindItsDisk) throw BEHIND_ITS_DISK;
+      const { upstream } = context.charter;
       await this.halt(true);
       await context.saving;
-      if (context.isBehindItsDisk) throw BEHIND_ITS_DISK;
+      if (context.isBehindItsDisk) {
+        // It was torn while its link was closing.
+        if (upstream) await this.beginFollowing(upstream.url, false);
+        throw BEHIND_ITS_DISK;
+      }
       if (context.isTorn) await this.startEmpty();
       const offset = store.progress.readings[Reading.Offset];
       const earlier = context.charter.origin;
@@ -123,9 +128,7 @@ export class Replicator implements DataNode {
       this.hasLed = false;
       // With nothing to serve, it would answer that every key is absent.
       if (!context.hasPosition && context.keys === 0) context.store.standing.wholeness = Wholeness.Torn;
-      this.amend({ role: 'replica', upstream: { url, state: 'connecting' }, isSwitching: false });
-      await context.workers.relocate();
-      this.upstream = new Upstream(context, url, mayDiscard);
+      await this.beginFollowing(url, mayDiscard);
     });
   }
 
@@ -208,6 +211,12 @@ export class Replicator implements DataNode {
     await stopping;
   }
 
+  private async beginFollowing(url: string, mayDiscard: boolean): Promise<void> {
+    this.amend({ role: 'replica', upstream: { url, state: 'connecting' }, isSwitching: false });
+    await this.context.workers.relocate();
+    this.upstream = new Upstream(this.context, url, mayDiscard);
+  }
+
   /** Stops leading or following. */
   private async halt(isSwitching: boolean): Promise<void> {
     const { context } = this;
@@ -228,10 +237,10 @@ export class Replicator implements DataNode {
     if (context.keys > 0) context.log.warn({ keys: context.keys }, 'dropping part of a copy, to start empty');
     await context.crew.follower.call('flush');
     context.hasPosition = false;
+    // It disowns its past before it is whole, or REPLAWAIT would vouch for writes that it has dropped.
+    const id = randomBytes(HISTORY_BYTES).toString('hex');
+    context.amend({ origin: { ...context.charter.origin, lineage: id, history: id, ancestors: [] } });
     context.store.standing.wholeness = Wholeness.Whole;
-    context.amend({
-      origin: { ...context.charter.origin, lineage: randomBytes(HISTORY_BYTES).toString('hex') },
-    });
   }
 
   /** As the context's, for changes that may begin or end a hold. */

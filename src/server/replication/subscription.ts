@@ -25,6 +25,10 @@ export class Subscription {
     this.running = this.run(attempt, ended).catch(fail);
   }
 
+  get isStopped(): boolean {
+    return this.stopping.signal.aborted;
+  }
+
   /** Nothing more is applied once it has resolved. */
   async stop(): Promise<void> {
     this.stopping.abort();

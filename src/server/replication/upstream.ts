@@ -1,4 +1,5 @@
 /** A replica's link to its primary, as the main thread runs it. */
+import type { Discarded } from '../../replication/backlog.js';
 import type { Greeting } from '../../replication/relay.js';
 import { endOf } from '../../standing/charter.js';
 import { Reading } from '../../standing/progress.js';
@@ -84,7 +85,18 @@ export class Upstream {
     const dropsSubscribers =
       store.progress.readings[Reading.HeardMs] > 0 ||
       (context.hasPosition && context.charter.origin.lineage === greeting.origin.lineage);
-    await this.reportLoss(greeting);
+    const shared = context.hasPosition ? this.sharedOffset(greeting.origin) : -1;
+    const isAhead = !context.isTorn && shared >= 0 && shared < store.progress.readings[Reading.Offset];
+    const discarded = isAhead ? await context.crew.relay.call('describeAfter', shared) : undefined;
+    // Whoever stopped it may be promoting the node, for the keys that it still has.
+    if (this.subscription.isStopped) throw new StreamError('it was stopped');
+    if (discarded) this.reportLoss(discarded);
+    if (shared < 0 && !context.isTorn && context.keys > 0) {
+      const facts = { primary: this.url, keys: context.keys };
+      context.log.warn(facts, 'replacing keys that may have changes which the primary lacks');
+    }
+    // Otherwise a crash just after its first copy is saved would leave keys that pass for unrelated.
+    if (context.keys === 0 && !context.isBehindItsDisk) persister?.keepLineage(greeting.origin.lineage);
     store.standing.wholeness = Wholeness.Torn;
     context.hasPosition = false;
     this.failedCopies++;
@@ -95,19 +107,14 @@ export class Upstream {
     await context.workers.relocate({ dropsSubscribers });
   }
 
-  private async reportLoss({ origin }: Greeting): Promise<void> {
-    const { context, url: primary } = this;
-    const { crew, store, log, keys } = context;
-    const { readings } = store.progress;
-    if (context.isTorn) return;
-    const shared = context.hasPosition ? this.sharedOffset(origin) : -1;
-    if (shared < 0 && keys > 0)
-      log.warn({ primary, keys }, 'replacing keys that may have changes which the primary lacks');
-    if (shared < 0 || shared >= readings[Reading.Offset]) return;
-    const { changes, isExact, keys: someKeys } = await crew.relay.call('describeAfter', shared);
-    readings[Reading.DiscardedChanges] += changes;
-    if (changes > 0)
-      log.warn({ primary, changes, isExact, someKeys }, 'discarding changes that the primary never had');
+  private reportLoss({ changes, isExact, keys: someKeys }: Discarded): void {
+    const { store, log } = this.context;
+    store.progress.readings[Reading.DiscardedChanges] += changes;
+    if (changes === 0) return;
+    log.warn(
+      { primary: this.url, changes, isExact, someKeys },
+      'discarding changes that the primary never had',
+    );
   }
 
   /** Where this node's past and the primary's part, or -1 if that is not known. */
