@@ -125,9 +125,12 @@ test.each(MODELS)('readers of a replica see each transaction whole, under %s', a
   });
   const writers = [primary.wire, await primary.connect()].map(async (wire, n) => {
     for (let round = 0; round < 60 || seen.size < 30; round++) {
-      const transfer = (i: number) =>
-        `MULTI; INCRBY account${i % 8} ${i}; DECRBY account${(i + round + n) % 8} ${i}; EXEC`;
-      await runAll(wire, Array.from({ length: 100 }, (_, i) => transfer(i)).join(';'));
+      // It is out of balance from its first step to its last.
+      const transfer = (i: number) => {
+        const debits = accounts.map((account) => `DECRBY ${account} ${i + 1}`);
+        return `MULTI; INCRBY account${(i + round + n) % 8} ${8 * (i + 1)}; ${debits.join(';')}; EXEC`;
+      };
+      await runAll(wire, Array.from({ length: 40 }, (_, i) => transfer(i)).join(';'));
     }
   });
   await Promise.race([Promise.all(writers), ...readers]).finally(() => (isDone = true));
