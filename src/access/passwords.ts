@@ -1,7 +1,7 @@
 /** Password hashes, as PHC strings: `$scrypt$ln=15,r=8,p=3$salt$hash`, in base64 with no padding. */
 import { randomBytes, scrypt, timingSafeEqual } from 'node:crypto';
 
-export interface Cost {
+interface Cost {
   /** The logarithm of scrypt's N. */
   readonly ln: number;
   readonly p: number;

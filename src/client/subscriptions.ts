@@ -35,7 +35,7 @@ interface Reader extends Abortable {
 }
 
 /** One feed of one reader. */
-export interface Tap {
+interface Tap {
   readonly feed: Feed;
   readonly reader: Reader;
   /** `live` once the server has confirmed it on this socket. Earlier pushes under its name are others'. */

@@ -24,7 +24,7 @@ export interface Progress extends Moving {
 
 export type OnProgress = (progress: Progress) => void;
 
-export interface Switched {
+interface Switched {
   readonly group: string;
   readonly from: string;
   readonly to: string;

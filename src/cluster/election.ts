@@ -2,7 +2,7 @@
 import type { Position } from './data-node.js';
 import { type Ballot, membersOf, onlineIn, type View } from './records.js';
 
-export type Outcome =
+type Outcome =
   | { readonly winner: string; readonly epoch: number }
   | { readonly winner: undefined; readonly obstacle: string };
 

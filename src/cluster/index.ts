@@ -6,7 +6,7 @@ import { Etcd } from './etcd.js';
 import { Member } from './member.js';
 import { Records } from './records.js';
 
-export interface NodeFacts {
+interface NodeFacts {
   /** With `group` set. */
   readonly settings: Settings;
   /** The address that it announces. */

@@ -12,7 +12,7 @@ import { type Layout, membersOf, onlineIn, type Transfer, type View } from './re
 /** Each move costs both sides a walk over their keys, and its slots' commands a short wait. */
 export const MAX_SLOTS_PER_MOVE = 2048;
 /** Rollbacks in a row after which a plan is given up. */
-export const MAX_FAILURES = 3;
+const MAX_FAILURES = 3;
 
 type Share = Layout['shares'][number];
 

@@ -124,7 +124,7 @@ function parse({ key, text, revision, lease }: Entry, kind: Kind): Stored<Kind> 
 }
 
 /** One record's place, and what was there in some view. */
-export interface Handle<K extends Kind> {
+interface Handle<K extends Kind> {
   readonly key: string;
   readonly unchanged: Guard;
   readonly remove: Write;

@@ -14,7 +14,7 @@ const CATCH_UP_MS = 5000;
 const HOLD_MS = 1500;
 export const LONGEST_SWITCHOVER_MS = CATCH_UP_MS + HOLD_MS;
 
-export interface Throttle {
+interface Throttle {
   /** Stops writes. Replies to earlier ones still leave. */
   hold(): Promise<void>;
   /** Stops those too. */

@@ -27,7 +27,7 @@ export function readTimeoutMs(call: Call, index: number): number {
   return seconds === 0 ? 0 : Math.max(timeoutMs, 1);
 }
 
-export interface MultiPop<Where> {
+interface MultiPop<Where> {
   readonly keyCount: number;
   readonly where: Where;
   readonly count: number;

@@ -11,7 +11,7 @@ import type { Rights } from './rights.js';
 
 /** Numbers are rounded, and text is latin1. */
 type Value = number | string | null | Value[];
-export type Report = Record<string, Value>;
+type Report = Record<string, Value>;
 
 /** An optional count, which is the last argument. */
 export function readReportCount(call: Call, index: number, usual: number, most: number): number {

@@ -6,7 +6,7 @@ export const MAX_HISTORY_COUNT = 1_000_000;
 /** `pattern=count/age`. The pattern may itself hold either sign. */
 export const HISTORY_RULE = /^(.+)=(\d+)\/([^=/]+)$/s;
 
-export interface HistoryRule {
+interface HistoryRule {
   readonly pattern: string;
   readonly count: number;
   readonly ageMs: number;

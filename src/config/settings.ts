@@ -33,7 +33,7 @@ import {
 
 export { settingName };
 
-export interface Declaration<Schema extends z.ZodType = z.ZodType> extends Kind<Schema> {
+interface Declaration<Schema extends z.ZodType = z.ZodType> extends Kind<Schema> {
   readonly description: string;
   readonly default: z.input<Schema>;
   /** Stands in for the default in help and docs, where the default depends on the machine. */

@@ -12,7 +12,7 @@ import {
 } from './settings.js';
 import { isTable, nameMeant, readToml } from './toml-file.js';
 
-export type Environment = Readonly<Record<string, string | undefined>>;
+type Environment = Readonly<Record<string, string | undefined>>;
 
 /** Flags as typed: text, or true for a switch. Those not given are absent. */
 export type Flags = { readonly [Key in SettingKey]?: string | true } & { readonly config?: string };

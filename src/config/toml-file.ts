@@ -5,7 +5,7 @@ import { getSystemErrorMap } from 'node:util';
 import { parse, TomlError } from 'smol-toml';
 import { SettingsError } from './settings.js';
 
-export const LARGEST_FILE_BYTES = 1024 * 1024;
+const LARGEST_FILE_BYTES = 1024 * 1024;
 
 /** Reads one byte past the limit at most. The size that `stat` gives would not bound a pipe or a device. */
 function readStart(path: string): Buffer {

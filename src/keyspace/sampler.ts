@@ -27,7 +27,7 @@ export interface Description {
  * Called under the bucket's latch, so it must only copy. There is no description of an entry that another command
  * holds: it may be half changed, and may not exist when that command is done.
  */
-export type SampleVisitor = (key: Slice, description: Description | undefined) => void;
+type SampleVisitor = (key: Slice, description: Description | undefined) => void;
 
 function reverseBits(word: number): number {
   word = ((word >>> 1) & 0x55555555) | ((word & 0x55555555) << 1);

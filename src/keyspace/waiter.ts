@@ -30,7 +30,7 @@ export const enum Waiter {
   Arguments = 48,
 }
 
-export interface Owner {
+interface Owner {
   readonly thread: number;
   readonly ticket: number;
   readonly writer: number;

@@ -5,9 +5,9 @@ import { FILE_MODE } from './directory.js';
 import type { FileKind } from './layout.js';
 
 type Action = 'open' | 'write' | 'sync' | 'rename' | 'sync-directory' | 'truncate' | 'remove';
-export type FaultPoint = `${FileKind}-${Action}`;
+type FaultPoint = `${FileKind}-${Action}`;
 
-export interface DiskStep {
+interface DiskStep {
   readonly point: FaultPoint;
   readonly path: string;
   /** The file's size once it is written or truncated, or how much of it a sync covers. */
@@ -15,7 +15,7 @@ export interface DiskStep {
 }
 
 /** Either may throw, block or end the process. */
-export interface DiskHooks {
+interface DiskHooks {
   before(step: DiskStep): void;
   after(step: DiskStep): void;
 }

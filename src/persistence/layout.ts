@@ -85,7 +85,7 @@ export function encodeFileHeader({ kind, epoch, createdMs, lineage, mark }: File
   return header;
 }
 
-export interface HeaderFault {
+interface HeaderFault {
   readonly offset: number;
   readonly reason: string;
   readonly isNewer?: boolean;

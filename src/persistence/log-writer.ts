@@ -17,7 +17,7 @@ import type { FileReport } from './history.js';
 import { FrameFlag } from './layout.js';
 
 /** Where the log goes on after recovery. */
-export interface LogStart {
+interface LogStart {
   readonly dir: string;
   readonly lineage: string;
   readonly epoch: number;

@@ -5,7 +5,7 @@ import { Counter } from '../telemetry/counters.js';
 import { type Durability, Gauge, steadyNowMs } from './durability.js';
 import { logsWrites } from './posture.js';
 
-export interface Observed {
+interface Observed {
   readonly facts: { readonly settings: Settings; readonly startedMs: number };
   readonly keyspace: Keyspace;
   readonly durability: Durability;

@@ -35,7 +35,7 @@ const ITEM_HEADER_BYTES = 8;
 /** A frame is sent once it has this much. */
 export const FRAME_BYTES = 256 * 1024;
 
-export interface Item {
+interface Item {
   readonly isBroadcast: boolean;
   readonly data: Slice;
 }

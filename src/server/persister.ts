@@ -22,7 +22,7 @@ import type { Workers } from './workers.js';
 
 const PROGRESS_EVERY_MS = 1000;
 
-export interface Claim {
+interface Claim {
   readonly survey: Survey;
   readonly release: () => void;
 }

@@ -42,7 +42,7 @@ const enum Row {
 export const MAX_URL_BYTES = 300;
 const CLAIMED = -1;
 
-export interface ReplicaProgress {
+interface ReplicaProgress {
   readonly url: string;
   readonly offset: number | undefined;
   readonly lagMs: number;

@@ -32,7 +32,7 @@ const enum Field {
 const HASH_AT = Field.Key + 4 + MAX_REPORTED_KEY_BYTES;
 const ROW_BYTES = HASH_AT + 4;
 
-export interface ContendedKey {
+interface ContendedKey {
   readonly key: ReportedKey;
   waits: number;
   waitedUs: number;

@@ -68,7 +68,7 @@ export function readReportedKey({ words, buffer }: Bytes, at: number): ReportedK
   return { text, isCut: length > MAX_REPORTED_KEY_BYTES };
 }
 
-export interface Hold {
+interface Hold {
   readonly thread: number;
   /** It keeps every other thread out of the keyspace, and `heldUs` is for that. */
   readonly isOnKeyspace: boolean;

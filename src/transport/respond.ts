@@ -1,6 +1,6 @@
 import type { HttpResponse } from './uws.js';
 
-export interface Answer {
+interface Answer {
   readonly status: string;
   /** Never empty: only a body that will not go out shows that the caller has stopped reading. */
   readonly body: Buffer;

@@ -22,7 +22,7 @@ import { trendOf } from './trend.js';
 export const DEFAULT_SAMPLES = 60_000;
 const RELEASES_SHOWN = 30;
 
-export interface AuditOptions {
+interface AuditOptions {
   readonly server: string;
   readonly separators: string;
   /** Entries to list for each prefix. */

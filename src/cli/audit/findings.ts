@@ -19,7 +19,7 @@ const SHARED_NAMES = new Map([
 ]);
 const UNSEEN_BYTES = 1024 * 1024;
 
-export interface Standards {
+interface Standards {
   readonly registry: Registry | undefined;
   readonly memory: Memory;
   /** The server's counters of all undeclared keys, if they apply. */

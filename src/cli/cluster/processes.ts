@@ -53,7 +53,7 @@ function tether(child: ChildProcess): void {
   child.on('exit', () => shell.kill('SIGKILL'));
 }
 
-export class Child {
+class Child {
   /** The end of all that it has written, over all its starts. */
   log = '';
   private process: ChildProcess | undefined = undefined;

@@ -5,7 +5,7 @@ import type { DataFile, Survey } from '../../persistence/directory.js';
 import { Disk, type OpenFile } from '../../persistence/disk.js';
 import { filesOf } from './examine.js';
 
-export interface Cut {
+interface Cut {
   readonly file: DataFile;
   /** Undefined if the file is removed. */
   readonly keptBytes: number | undefined;

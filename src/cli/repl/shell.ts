@@ -20,7 +20,7 @@ export const EXIT = {
 /** An exit code, or the user's wish to leave. */
 type Outcome = (typeof EXIT)[keyof typeof EXIT] | 'quit';
 
-export interface Screen {
+interface Screen {
   print(lines: (string | Uint8Array)[]): void;
   /** Standard error. */
   warn(line: string): void;

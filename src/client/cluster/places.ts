@@ -7,7 +7,7 @@ const setOf = (names: string): ReadonlySet<string> => new Set(names.split(' '));
 /** Every node gives the same answer. */
 export const ON_ANY_NODE = setOf('PING ECHO TIME COMMAND CLUSTER SELECT EXPIRING');
 /** Each node has a part of the answer. */
-export const ON_MANY_NODES = setOf('DBSIZE KEYS SCAN RANDOMKEY FLUSHALL FLUSHDB PUBSUB WAIT');
+const ON_MANY_NODES = setOf('DBSIZE KEYS SCAN RANDOMKEY FLUSHALL FLUSHDB PUBSUB WAIT');
 /** The answer is about one node, and would pass for the cluster's. */
 export const ON_ONE_NODE = setOf(
   'INFO CONFIG CLIENT CANCEL KEYSAMPLE SAVE BGSAVE BGREWRITEAOF LASTSAVE ENTRYLOCKS LARGEKEYS LOCKTRACE NAMESPACE ' +

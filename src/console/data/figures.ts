@@ -1,5 +1,5 @@
 /** How numbers are written. A figure that is not known is NaN, and shows as a dash. */
-export const NONE = '–';
+const NONE = '–';
 
 const whole = new Intl.NumberFormat('en-US', { maximumFractionDigits: 0 });
 const threeDigits = new Intl.NumberFormat('en-US', { maximumSignificantDigits: 3 });

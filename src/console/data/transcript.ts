@@ -7,7 +7,7 @@ const MOST_BYTES = 64 * 1024;
 const MOST_ITEMS = 1000;
 const KEPT_BLOCKS = 200;
 
-export interface Block {
+interface Block {
   readonly number: number;
   readonly kind: 'typed' | 'reply' | 'error' | 'note';
   readonly text: string;

@@ -13,7 +13,7 @@ const MAX_HEAVY_REST_MS = 2000;
 /** For a result that depends on the time, such as a TTL. */
 const CLOCK_INTERVAL_MS = 1000;
 
-export interface RunListener {
+interface RunListener {
   /** The watcher's output is congested, so it has missed a result. */
   readonly skipped: (watcher: Watcher) => void;
   outdated(query: Query): void;

@@ -7,7 +7,7 @@ import { type Lap, LapQueue } from './lap.js';
 import type { Recorder } from './recorder.js';
 
 /** A connection's latest entry in the slow log. */
-export interface Logged {
+interface Logged {
   readonly ticket: SlowTicket;
   readonly atUs: number;
   readonly wholeUs: number;

@@ -12,7 +12,7 @@ import type { Slice } from '../../protocol/bytes.js';
 import type { Slot } from '../slot.js';
 
 export const NO_ROW = -1;
-export const POSTED_KEY_BYTES = 128;
+const POSTED_KEY_BYTES = 128;
 
 /** A set's tags are one cache line. */
 const WAYS = 16;
@@ -41,7 +41,7 @@ export interface KeyBoardMemory {
   readonly rows: SharedArrayBuffer;
 }
 
-export interface Posting {
+interface Posting {
   /** Its first `POSTED_KEY_BYTES`. */
   readonly key: Buffer;
   readonly isCut: boolean;

@@ -11,7 +11,7 @@ const enum Figure {
   Elements,
 }
 
-export interface LargeEntry {
+interface LargeEntry {
   readonly key: Buffer;
   readonly isCut: boolean;
   readonly type: ValueType;

@@ -5,7 +5,7 @@ import type { Slot } from '../slot.js';
 import { KeyBoard, type KeyBoardMemory, NO_ROW } from './key-board.js';
 
 /** These keep their names until a restart, which bounds the labels that a server ever shows. */
-export const NAMED_QUEUES = 100;
+const NAMED_QUEUES = 100;
 
 const enum Figure {
   Waiting,
@@ -15,7 +15,7 @@ const enum Figure {
   TakeableMs,
 }
 
-export interface QueueFigures {
+interface QueueFigures {
   /** Only for the named queues, which stay listed when they are empty. */
   readonly key: Buffer | undefined;
   /** Ready or delayed. */

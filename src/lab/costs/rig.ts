@@ -7,7 +7,7 @@ import type { Workload } from './operation.js';
 /** Connections are dealt to the threads in turn, and this many divides evenly among 1, 2, 3, 4 or 6. */
 export const CONNECTIONS = 12;
 
-export interface Saturation {
+interface Saturation {
   /** Operations in each pipeline. */
   readonly depth: number;
   readonly durationMs: number;

@@ -6,7 +6,7 @@ import { isList, show } from './values.js';
 const STARTS_AS_JSON = /^[\s[]*\{\s*"[^"]*"\s*:/;
 const TYPES: readonly Value[] = ['invoke', 'ok', 'fail', 'info'];
 
-export interface ParsedHistory {
+interface ParsedHistory {
   readonly history: History;
   /** The line on which each operation begins. */
   readonly lines: readonly number[];

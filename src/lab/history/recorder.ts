@@ -1,7 +1,7 @@
 import type { History, Operation, Outcome, Value } from './operation.js';
 
 /** An operation that has been invoked. Call one of these, once, after its reply has arrived or been given up on. */
-export interface OpenOperation {
+interface OpenOperation {
   /** It took effect. A read passes its result; otherwise the invocation's value is repeated. */
   ok(result?: Value): void;
   /** It certainly had no effect. */

@@ -71,7 +71,7 @@ export function timelineOfCalls(
 }
 
 /** The timeline of the operations invoked at these positions of the history. */
-export function timelineOf(
+function timelineOf(
   history: History,
   ids: readonly number[],
   culpritIds: readonly number[] = [],

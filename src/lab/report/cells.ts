@@ -10,7 +10,7 @@ import {
   verdictOf,
 } from '../run/results.js';
 
-export type Tone = '' | 'absent' | 'text' | 'clean' | 'allowed' | 'seen' | 'failed' | 'best';
+type Tone = '' | 'absent' | 'text' | 'clean' | 'allowed' | 'seen' | 'failed' | 'best';
 
 export interface Cell {
   readonly text: string;
@@ -28,7 +28,7 @@ export const TARGET_CAVEAT =
   'It may be on other hardware and have other load, and the lab gives its keys lifetimes. Its timings compare whole set-ups, not models.';
 
 /** Three digits are as many as a measurement here can mean. Counts stay exact. */
-export function figure(value: number): string {
+function figure(value: number): string {
   return Math.abs(value) >= 100 ? count(value) : String(Number(value.toPrecision(3)));
 }
 

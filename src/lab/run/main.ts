@@ -10,7 +10,7 @@ import { Progress } from './progress.js';
 import { verdictOf } from './results.js';
 import { runLab } from './run.js';
 
-export const enum Exit {
+const enum Exit {
   Passed = 0,
   CheckFailed = 1,
   Incomplete = 2,

@@ -56,7 +56,7 @@ export function isViolation({ seen, allowed }: Anomaly): boolean {
   return seen > 0 && !allowed;
 }
 
-export interface Verdict {
+interface Verdict {
   /** The checks that a real model failed. */
   readonly failures: string[];
   /** The trials that broke, and the checks of a real model that reached no verdict. */

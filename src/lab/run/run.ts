@@ -20,7 +20,7 @@ import { type Column, runTrial, Turns } from './trial.js';
 /** One worker would run everything in turn under any model. */
 const DEFAULT_WORKERS = Math.min(Math.max(availableParallelism() - 1, 2), 4);
 
-export interface Plan {
+interface Plan {
   readonly experiments: readonly Experiment[];
   readonly seed?: number;
   readonly scale?: number;

@@ -26,7 +26,7 @@ async function infoOf(wire: Wire, ...section: string[]): Promise<Record<string, 
 }
 
 /** One trial's use of the target. */
-export class Visit {
+class Visit {
   /** Every key that a write has named, and whether it has been given a lifetime since it was last deleted. */
   private readonly written = new Map<string, boolean>();
   private readonly sizes = new Map<string, number>();

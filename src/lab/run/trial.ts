@@ -39,7 +39,7 @@ export interface Column {
   enter(prefix: string): Promise<Place>;
 }
 
-export interface Conditions extends Pick<Trial, 'seed' | 'scale' | 'workers' | 'prefix'> {
+interface Conditions extends Pick<Trial, 'seed' | 'scale' | 'workers' | 'prefix'> {
   readonly turns: Turns;
   readonly signal: AbortSignal | undefined;
   progress(text: string): void;

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { type Crew, StreamError } from './crew.js';
 
 /** Opens the stream with this id and takes it. Resolves with why it ended, or rejects with a StreamError. */
-export type Attempt = (id: number) => Promise<string>;
+type Attempt = (id: number) => Promise<string>;
 
 const FIRST_RETRY_MS = 50;
 const LAST_RETRY_MS = 1000;

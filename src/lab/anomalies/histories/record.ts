@@ -10,7 +10,7 @@ const OPERATIONS_PER_KEY = 40;
 /** Each has several steps. */
 const TRANSACTIONS_PER_KEY = 12;
 
-export interface Round {
+interface Round {
   readonly model: ModelName;
   readonly operations: number;
   /** No key may begin with it yet. */

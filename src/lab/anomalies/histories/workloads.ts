@@ -26,7 +26,7 @@ export interface Draw {
   readonly hasVersions: boolean;
 }
 
-export interface Step {
+interface Step {
   readonly f: string;
   readonly value: Value;
   readonly key?: number;
@@ -34,7 +34,7 @@ export interface Step {
   perform(caller: Caller): Promise<Value | undefined>;
 }
 
-export interface Workload {
+interface Workload {
   /** What the operations are, for the report. */
   readonly description: string;
   readonly draw: (draw: Draw) => Step;
