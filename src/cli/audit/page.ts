@@ -4,6 +4,7 @@ import { chartsOf } from './charts.js';
 import { LAYOUT } from './page-template.js';
 import type { Report } from './report.js';
 import {
+  BIGGEST_SHOWN,
   biggestEntries,
   biggestTitle,
   cellsOf,
@@ -15,8 +16,6 @@ import {
   VERDICTS,
 } from './summary.js';
 import { count, percent, size } from './wording.js';
-
-const BIGGEST_SHOWN = 10;
 
 function tilesOf(report: Report): Record<'name' | 'value' | 'detail' | 'tone', string>[] {
   const { total, memory, findings, fraction } = report;

@@ -3,6 +3,8 @@ import { blame, LEVELS } from './findings.js';
 import type { BigEntry, Figures, Report, Row, Verdict } from './report.js';
 import { count, counted, margin, percent, roughCount, size } from './wording.js';
 
+export const BIGGEST_SHOWN = 10;
+
 export const VERDICTS: Record<Verdict, string> = {
   bounded: 'intentional, bounded',
   unbounded: 'intentional, unbounded',

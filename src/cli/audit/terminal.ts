@@ -2,6 +2,7 @@
 import Table, { type HorizontalAlignment } from 'cli-table3';
 import type { Finding, Report } from './report.js';
 import {
+  BIGGEST_SHOWN,
   biggestEntries,
   biggestTitle,
   cellsOf,
@@ -14,7 +15,6 @@ import {
 } from './summary.js';
 import { size } from './wording.js';
 
-const BIGGEST_SHOWN = 10;
 const BORDERS =
   'top top-mid top-left top-right bottom bottom-mid bottom-left bottom-right left left-mid mid mid-mid right right-mid';
 export const PLAIN = {

@@ -1,4 +1,4 @@
-import { type Call, callsOf, labelOf } from './calls.js';
+import { type Call, labelOf } from './calls.js';
 import type { History, Outcome } from './operation.js';
 
 const MAX_SPANS = 16;
@@ -68,16 +68,4 @@ export function timelineOfCalls(
     arrows: arrows.filter(({ from, to }) => ids.has(from) && ids.has(to)),
     omitted: all.length - drawn.length,
   };
-}
-
-/** The timeline of the operations invoked at these positions of the history. */
-function timelineOf(
-  history: History,
-  ids: readonly number[],
-  culpritIds: readonly number[] = [],
-): Timeline {
-  const wanted = new Set([...ids, ...culpritIds]);
-  const calls = callsOf(history).filter(({ start }) => wanted.has(start));
-  const culprits = calls.filter(({ start }) => culpritIds.includes(start));
-  return timelineOfCalls(history, calls, culprits);
 }
