@@ -31,7 +31,7 @@ export function readText(path: string, noun: string): string {
     const { code, errno, message } = error as NodeJS.ErrnoException;
     const cause =
       code === 'ERR_ENCODING_INVALID_ENCODED_DATA'
-        ? 'it is not UTF-8, which TOML requires. Save it as UTF-8'
+        ? 'it is not UTF-8. Save it as UTF-8'
         : (getSystemErrorMap().get(errno ?? 0)?.[1] ?? message);
     throw new SettingsError(`Cannot read the ${noun} ${path}: ${cause}`);
   }
