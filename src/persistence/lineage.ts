@@ -1,17 +1,17 @@
 /** The file that says which data a directory's is a copy of, or the source of. It has 16 hexadecimal digits. */
-import { readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { FILE_MODE, TEMPORARY } from './directory.js';
 
 const NAME = 'lineage';
 
-/** Undefined if it is missing or damaged. The data then passes for new, so no replica gives up its keys for it. */
+/** Undefined if there is no such file. Throws, naming the cause, if it is damaged. */
 export function readLineage(dir: string): string | undefined {
-  try {
-    return /^[0-9a-f]{16}$/.exec(readFileSync(join(dir, NAME), 'utf8').trim())?.[0];
-  } catch {
-    return undefined;
-  }
+  const path = join(dir, NAME);
+  if (!existsSync(path)) return undefined;
+  const text = readFileSync(path, 'utf8').trim().toLowerCase();
+  if (/^[0-9a-f]{16}$/.test(text)) return text;
+  throw new Error(`${path} does not hold 16 hexadecimal digits`);
 }
 
 export function writeLineage(dir: string, lineage: string): void {

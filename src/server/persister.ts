@@ -66,6 +66,7 @@ function claim(dir: string): Claim {
 export class Persister {
   /** What recovery found that the operator should know. Each has been logged. */
   readonly warnings: string[] = [];
+  private lineage: string | undefined = undefined;
   /** The files are of other contents than the memory, and stay so until `adoptCopy`. */
   isSuspended = false;
   private hired: Crew | undefined = undefined;
@@ -113,6 +114,7 @@ export class Persister {
     }
     durability.gauges[Gauge.LogSafeAsOfMs] = durability.gauges[Gauge.SnapshotSafeAsOfMs] = steadyNowMs();
     if (counters.total(Counter.Keys) === 0) forgetLineage(dir);
+    else this.loadLineage(dir);
     const tookMs = Math.round(steadyNowMs() - startMs);
     log.info(
       { dir, keys: counters.total(Counter.Keys), bytes: durability.gauges[Gauge.BytesToLoad], tookMs },
@@ -135,14 +137,15 @@ export class Persister {
     void this.snapshotter?.take('asked for');
   }
 
-  /** Of the data that was loaded. */
+  /** Of the data on disk. */
   storedLineage(): string | undefined {
-    return readLineage(this.claim.survey.dir);
+    return this.lineage;
   }
 
   keepLineage(lineage: string): void {
     try {
-      if (this.storedLineage() !== lineage) writeLineage(this.claim.survey.dir, lineage);
+      if (this.lineage !== lineage) writeLineage(this.claim.survey.dir, lineage);
+      this.lineage = lineage;
     } catch (error) {
       this.log.warn({ cause: (error as Error).message }, 'could not write the lineage file');
     }
@@ -240,6 +243,18 @@ export class Persister {
     gauges[Gauge.SnapshotBytes] = snapshot?.sizeBytes ?? 0;
     gauges[Gauge.SealedBytes] = segments.slice(0, -1).reduce((sum, { sizeBytes }) => sum + sizeBytes, 0);
     return place;
+  }
+
+  /** Data with no lineage passes for new, so no replica gives up its keys for it. */
+  private loadLineage(dir: string): void {
+    try {
+      this.lineage = readLineage(dir);
+    } catch (error) {
+      this.warn(
+        `cannot read the lineage file: ${(error as Error).message}. The data passes for unrelated to any other node's. ` +
+          'Copy the file from another node that has this data, or send REPLICAOF to the replica',
+      );
+    }
   }
 
   private warn(warning: string): void {
