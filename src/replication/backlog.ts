@@ -2,6 +2,7 @@ import { quotable } from '../protocol/errors.js';
 import { MAX_REPORTED_KEYS } from '../protocol/limits.js';
 import { Frame } from './frame.js';
 import { RecordKeys } from './record-keys.js';
+import type { Slabs } from './slabs.js';
 
 interface Kept {
   readonly frame: Uint8Array;
@@ -31,16 +32,20 @@ export class Backlog {
   private oldest: Kept | undefined = undefined;
   private latest: Kept | undefined = undefined;
 
-  constructor(private readonly limitBytes: number) {}
+  constructor(
+    private readonly limitBytes: number,
+    private readonly slabs: Slabs,
+  ) {}
 
   reset(offset: number): void {
-    this.oldest = this.latest = undefined;
-    this.sizeBytes = 0;
+    this.trim(0);
     this.offset = offset;
     this.isInRecord = false;
   }
 
-  add(frame: Uint8Array, offset: number, continued: boolean): void {
+  /** Returns its copy of the frame, which is good until the next is added. */
+  add(data: Uint8Array, offset: number, continued: boolean): Uint8Array {
+    const frame = this.slabs.store(data);
     const kept = { frame, before: this.offset, isStart: !this.isInRecord, next: undefined };
     if (this.latest) this.latest.next = kept;
     this.latest = kept;
@@ -48,11 +53,8 @@ export class Backlog {
     this.offset = offset;
     this.isInRecord = continued;
     this.sizeBytes += frame.length + OVERHEAD_BYTES;
-    while (this.oldest && this.sizeBytes > this.limitBytes) {
-      this.sizeBytes -= this.oldest.frame.length + OVERHEAD_BYTES;
-      this.oldest = this.oldest.next;
-    }
-    if (this.oldest === undefined) this.latest = undefined;
+    this.trim(this.limitBytes);
+    return frame;
   }
 
   /** Undefined if some of them are no longer kept. */
@@ -84,5 +86,14 @@ export class Backlog {
       }
     }
     return { changes, isExact: true, keys: [...keys].slice(0, MAX_REPORTED_KEYS) };
+  }
+
+  private trim(mostBytes: number): void {
+    while (this.oldest && this.sizeBytes > mostBytes) {
+      this.sizeBytes -= this.oldest.frame.length + OVERHEAD_BYTES;
+      this.slabs.release(this.oldest.frame);
+      this.oldest = this.oldest.next;
+    }
+    if (this.oldest === undefined) this.latest = undefined;
   }
 }

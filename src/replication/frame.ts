@@ -69,14 +69,18 @@ export class FrameBuilder {
 
   /** The frame, in a buffer of its own. The builder is emptied. */
   finish(kind: FrameKind, offset: number, continued = false): Uint8Array {
+    return new Uint8Array(this.seal(kind, offset, continued));
+  }
+
+  /** The same, but the frame is good only until the builder is next used. */
+  seal(kind: FrameKind, offset: number, continued: boolean): Uint8Array {
     const { view, buffer } = this.bytes;
     buffer.fill(0, 0, Field.Items);
     view.setUint8(Field.Kind, kind);
     view.setUint8(Field.Flags, continued ? CONTINUED : 0);
     view.setFloat64(Field.Offset, offset, true);
     view.setFloat64(Field.SentMs, Date.now(), true);
-    const frame = Buffer.allocUnsafeSlow(this.length);
-    buffer.copy(frame, 0, 0, this.length);
+    const frame = buffer.subarray(0, this.length);
     if (this.bytes.length > 2 * FRAME_BYTES) this.bytes = Bytes.allocate(2 * FRAME_BYTES);
     this.length = Field.Items;
     return frame;

@@ -16,6 +16,7 @@ import { WakeEvent, Wakeups } from '../sync/wakeups.js';
 import { Backlog, type Discarded } from './backlog.js';
 import { Frame, FRAME_BYTES, FrameBuilder, FrameKind } from './frame.js';
 import { EVERY_SLOT, NO_SLOT, slotOfRecord } from './record-keys.js';
+import { Slabs } from './slabs.js';
 import { Stream, type Wish } from './stream.js';
 
 /** From the follower: a frame that it has applied, or the offset of a copy that it has completed. */
@@ -37,6 +38,7 @@ export class Relay implements RecordSink {
   private readonly progress: Progress;
   private readonly wakeups: Wakeups;
   private readonly limitBytes: number;
+  private readonly slabs = new Slabs();
   private readonly backlog: Backlog;
   private readonly builder = new FrameBuilder();
   private streams: Stream[] = [];
@@ -60,7 +62,7 @@ export class Relay implements RecordSink {
     this.progress = new Progress(memory.progress, doorbells, workers);
     this.wakeups = new Wakeups(memory.wakeups, NO_THREAD, doorbells);
     this.limitBytes = replicaBacklog;
-    this.backlog = new Backlog(replicaBacklog);
+    this.backlog = new Backlog(replicaBacklog, this.slabs);
     follower.on('message', (applied: Applied) => this.keep(applied));
     setInterval(() => this.beat(), BEAT_MS);
     void this.listen();
@@ -104,7 +106,7 @@ export class Relay implements RecordSink {
     const number = ++this.lastStream;
     let ended!: (cause?: string) => void;
     this.causes.set(number, new Promise((resolve) => (ended = resolve)));
-    const stream: Stream = new Stream(number, wish, resumes, port, this.limitBytes, (cause) => {
+    const stream: Stream = new Stream(number, wish, resumes, port, this.slabs, this.limitBytes, (cause) => {
       this.list(this.streams.filter((it) => it !== stream));
       ended(cause);
     });
@@ -188,8 +190,7 @@ export class Relay implements RecordSink {
   private flush(): void {
     const { builder, backlog, offset, isInRecord } = this;
     if (builder.isEmpty && offset === backlog.offset) return;
-    const frame = builder.finish(FrameKind.Changes, offset, isInRecord);
-    backlog.add(frame, offset, isInRecord);
+    const frame = backlog.add(builder.seal(FrameKind.Changes, offset, isInRecord), offset, isInRecord);
     this.progress.readings[Reading.Offset] = offset;
     this.progress.readings[Reading.BacklogBytes] = backlog.sizeBytes;
     for (const stream of this.streams) {

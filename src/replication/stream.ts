@@ -3,6 +3,7 @@ import type { FromRelay, ToRelay } from '../engine/session-stream.js';
 import type { SlotRange } from '../protocol/slots.js';
 import { slotFlags } from '../standing/view.js';
 import { FrameBuilder } from './frame.js';
+import type { Slabs } from './slabs.js';
 
 /** What another node asks for. */
 export type Wish =
@@ -35,8 +36,10 @@ export class Stream {
   /** How much of the builder's frame is changes, and not the copy. */
   changeBytes = 0;
   readonly slots: Uint8Array | undefined;
-  private queue: Queued[] = [];
+  private readonly queue: Queued[] = [];
   private queuedChangeBytes = 0;
+  /** The serving thread reads a frame where it lies, so each is held until it has been taken or that thread has closed the port. */
+  private readonly posted: { readonly frame: Uint8Array; endBytes: number }[] = [];
   private sentBytes = 0;
   private takenBytes = 0;
   private isSlicing = false;
@@ -47,6 +50,7 @@ export class Stream {
     readonly wish: Wish,
     resumes: boolean,
     private readonly port: MessagePort,
+    private readonly slabs: Slabs,
     private readonly limitBytes: number,
     private readonly ended: (cause?: string) => void,
   ) {
@@ -54,9 +58,13 @@ export class Stream {
     this.isCopying = !resumes && wish.kind !== 'broadcasts';
     this.slots = wish.kind === 'slots' ? slotFlags(wish.slots) : undefined;
     if (wish.kind === 'replica') this.post({ kind: 'replica', id: wish.id, url: wish.url });
-    port.on('close', () => ended());
+    port.on('close', () => {
+      this.dropQueue();
+      this.noteTaken(Infinity);
+      ended();
+    });
     port.on('message', (message: ToRelay) => {
-      if (message.kind === 'taken') this.takenBytes = message.bytes;
+      if (message.kind === 'taken') this.noteTaken(message.bytes);
       else this.isSlicing = false;
       this.pump();
     });
@@ -70,16 +78,36 @@ export class Stream {
   send(frame: Uint8Array, changeBytes = frame.length): void {
     if (this.queuedChangeBytes > this.limitBytes)
       return this.end('it fell behind by more than replica-backlog');
+    this.slabs.hold(frame);
     this.queue.push({ frame, changeBytes });
     this.queuedChangeBytes += changeBytes;
     this.pump();
   }
 
   end(cause: string): void {
-    this.queue = [];
+    this.dropQueue();
     this.post({ kind: 'end', cause });
-    this.port.close();
     this.ended(cause);
+  }
+
+  private dropQueue(): void {
+    for (const { frame } of this.queue.splice(0)) this.slabs.release(frame);
+  }
+
+  private noteTaken(bytes: number): void {
+    const { posted } = this;
+    this.takenBytes = bytes;
+    while (posted.length > 0 && posted[0].endBytes <= bytes) this.slabs.release(posted.splice(0, 1)[0].frame);
+  }
+
+  /** One hold serves all that follow each other in a slab. */
+  private notePosted(frame: Uint8Array): void {
+    const last = this.posted.at(-1);
+    if (!(frame.buffer instanceof SharedArrayBuffer)) return;
+    if (last?.frame.buffer !== frame.buffer)
+      return void this.posted.push({ frame, endBytes: this.sentBytes });
+    last.endBytes = this.sentBytes;
+    this.slabs.release(frame);
   }
 
   private pump(): void {
@@ -88,6 +116,7 @@ export class Stream {
       const { frame, changeBytes } = this.queue[sent];
       this.sentBytes += frame.length;
       this.queuedChangeBytes -= changeBytes;
+      this.notePosted(frame);
       this.post({ kind: 'frame', frame });
     }
     if (sent > 0) this.queue.splice(0, sent);
