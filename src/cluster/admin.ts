@@ -112,7 +112,10 @@ export class Admin {
         );
       const name = [...view.groups.keys()].find((group) => membersOf(view, group).includes(url));
       if (name === undefined && removedFrom !== undefined) return removedFrom;
-      if (name === undefined) throw new Error(`the cluster has no node ${url}`);
+      if (name === undefined)
+        throw new Error(
+          `the cluster has no node ${url}. Give its address as "latchkey cluster status" shows it`,
+        );
       if (!force && !view.primaries.has(name) && shareOf(view.layout?.value, name).slots.length > 0)
         throw new Error(
           `group ${name} has no primary, so ${url} may have the only copy of its data. To give that up, add --force`,

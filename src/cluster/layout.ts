@@ -124,7 +124,8 @@ export function obstacleTo(view: View, { from, to, slots }: Transfer): string | 
   if (from === to || without(slots, shareOf(view.layout?.value, from).slots).length > 0)
     return `group ${from} does not have those slots to give`;
   const leaderless = [from, to].find((group) => !view.primaries.has(group));
-  if (leaderless !== undefined) return `group ${leaderless} has no primary`;
+  if (leaderless !== undefined)
+    return `group ${leaderless} has no primary, and slots cannot move without one: start its nodes, or new ones in their place`;
   // The source's copies are deleted afterwards, so each of the target's must be made.
   const online = onlineIn(view, to);
   const absent = membersOf(view, to).find((url) => !online.includes(url));

@@ -30,6 +30,7 @@ test('one command starts a cluster, wrong requests to it are explained, and Ctrl
   await expect(admin.switchover('c')).rejects.toThrow('the cluster has no group c. It has a, b');
   await expect(admin.switchover('a')).rejects.toThrow('group a has no replica that is up');
   await expect(admin.removeNode(url)).rejects.toThrow(`${url} is up`);
+  await expect(admin.removeNode('ws://localhost:1')).rejects.toThrow('as "latchkey cluster status" shows it');
   await expect(stranger.status()).rejects.toThrow('etcd has no cluster under /latchkey/other/');
   await expect(misled.status()).rejects.toThrow('the answer is not that of etcd');
   expect(await runCli('remove', 'localhost:7379', '--etcd', etcd)).toEqual({
