@@ -47,7 +47,7 @@ export class Evictor {
     const { account } = slot.namespace;
     const inPool = slot.namespace.mayEvict(slot.state) && (pool === CEILING_POOL || pool === account);
     const goes =
-      keyspace.view.isPrimary &&
+      (keyspace.view.isPrimary || this.store.durability.loading) &&
       inPool &&
       usesIn(slot.state) <= uses &&
       !spared.has(slot.entry) &&

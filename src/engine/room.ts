@@ -179,8 +179,8 @@ export class Room {
 
   private evictableBytesIn(pool: number): number {
     const { accounts } = this.store.keyspace;
-    // A replica loses a key only when its primary does.
-    if (!this.store.standing.refresh().isPrimary) return 0;
+    // Once it has loaded its files, a replica loses a key only when its primary does.
+    if (!this.store.standing.refresh().isPrimary && !this.store.durability.loading) return 0;
     // During a reload the figures can promise entries that are no longer the pool's.
     if (accounts.namespaces.recounting && accounts.marks.next(pool, 0) < 0) return 0;
     return accounts.evictableBytesIn(pool) - this.sparedBytes;

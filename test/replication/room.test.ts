@@ -1,9 +1,9 @@
 // A replica has its primary's ceiling, so whatever the primary found room for must fit without a new copy.
 
 import { expect, test } from 'vitest';
-import { fill, runAll } from '../persistence/support.js';
+import { fill, runAll, temporaryDirectory } from '../persistence/support.js';
 import { until } from '../support/wire.js';
-import { field, inStep, type Node, pair } from './support.js';
+import { field, inStep, type Node, node, pair } from './support.js';
 
 const MIB = 1 << 20;
 const SMALL = { maxMemory: '32mb' };
@@ -48,4 +48,14 @@ test('a replica keeps up with a primary that evicts for large values', async () 
     expect(await primary.wire.call('SET', `large${round}`, Buffer.alloc(14 * MIB))).toBe('OK');
     await expectInStepWithOneCopy(primary, replica);
   }
+});
+
+test('a node that starts as a replica evicts to load its files under a lower ceiling', async () => {
+  const cache = { persistence: 'log', dir: temporaryDirectory(), whenFull: 'evict-any' } as const;
+  const [before, primary] = await Promise.all([node({ ...cache, ...SMALL }), node()]);
+  await fill(before.wire, 1000, 'v'.repeat(12_000));
+  await before.close();
+  const { wire } = await node({ ...cache, maxMemory: '8mb', replicaOf: primary.url });
+  expect(await wire.info('evicted_keys')).toBeGreaterThan(0);
+  expect(await wire.run('DBSIZE')).toBeGreaterThan(100);
 });
