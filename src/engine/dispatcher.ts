@@ -25,6 +25,9 @@ import { hasShortWay, Sprint } from './sprint.js';
  */
 const TURN_COST = HEAVY_COST / 4;
 
+/** Copying larger replies, to send them with the others of a pass, costs more than it saves. */
+const MOST_GATHERED_BYTES = 16 * 1024;
+
 const SPOILED = new CommandError('EXECABORT', 'Transaction discarded because of previous errors.');
 
 const LOADING = new CommandError('LOADING', 'the server is loading its data');
@@ -195,7 +198,7 @@ export class Dispatcher {
     return this.execute(session, batch, request, command, reply);
   }
 
-  /** Whether `dispatch` would let in any GET or SET of this connection, and run it at once. */
+  /** Whether `dispatch` would let in any command of this connection that has a short way, and run it at once. */
   private isClear(session: Session): boolean {
     const { thread } = this;
     return (
@@ -345,7 +348,7 @@ export class Dispatcher {
   private send(session: Session, reply: ReplyWriter): void {
     if (reply.length === 0) return;
     const { heldOutput, tray } = this.thread;
-    if (reply.length <= SEND_BYTES)
+    if (reply.length <= MOST_GATHERED_BYTES)
       return session.outbox.post(
         heldOutput ? reply.take() : tray.take(reply),
         reply.format,

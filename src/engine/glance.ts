@@ -20,6 +20,9 @@ import { Need } from '../standing/view.js';
 import { Counter } from '../telemetry/counters.js';
 import { ValueType } from '../values/cell.js';
 
+/** Others may spin for the latch, and copying this much takes a microsecond or two. */
+const MAX_COPIED_BYTES = 8 * 1024;
+
 export class Glance implements HashedKey {
   keyBytes = EMPTY.bytes;
   keyStart = 0;
@@ -76,11 +79,19 @@ export class Glance implements HashedKey {
     if (Atomics.load(heap.wordsOf(entry), wordOf(entry)) !== 0) return false;
     const state = heap.int(entry, Entry.State);
     const shape = heap.int(entry, RecordField.Shape);
-    if (typeIn(state) !== ValueType.String || state & State.Idle || shape & Payload.External) return false;
+    if (typeIn(state) !== ValueType.String || state & State.Idle) return false;
     if (state & State.Timed && readTime(heap, entry, Entry.Deadline) < keyspace.nowMs()) return false;
+    const bytes = heap.bytesOf(entry);
+    const at = offsetOf(entry) + payloadOffset(shape);
+    if (shape & Payload.External) {
+      const block = bytes.view.getInt32(at + Payload.Block, true) as Ref;
+      const length = bytes.view.getInt32(at + Payload.Length, true);
+      if (length > MAX_COPIED_BYTES) return false;
+      reply.answerWith(id, heap.bytesOf(block), offsetOf(block), length);
+    } else {
+      reply.answerWith(id, bytes, at, (shape >> Payload.LengthShift) & Payload.LengthMask);
+    }
     if (state & evictableBits && used(state) !== state) heap.setInt(entry, Entry.State, used(state));
-    const length = (shape >> Payload.LengthShift) & Payload.LengthMask;
-    reply.answerWith(id, heap.bytesOf(entry), offsetOf(entry) + payloadOffset(shape), length);
     return true;
   }
 }

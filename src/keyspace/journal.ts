@@ -5,7 +5,7 @@
  * a change that nobody described is logged as the whole value, so no handler can leave one out.
  */
 import { Feed, Sort } from '../effects/feed.js';
-import { NO_EXPIRY, type ValueEffects } from '../effects/format.js';
+import type { Expiry, ValueEffects } from '../effects/format.js';
 import { PIECE_BYTES, Pipe, type PipeMemory } from '../effects/pipe.js';
 import { EffectWriter } from '../effects/writer.js';
 import type { Bytes, Slice } from '../protocol/bytes.js';
@@ -126,13 +126,13 @@ export class Journal {
     else if (change & Change.Retimed) effects.setExpiry(slot.key, expiryOf(slot));
   }
 
-  /** A whole record, for a permanent string that has been replaced with no slot. */
-  overwrote(key: Slice, value: Slice): void {
+  /** A whole record, for a string that has been replaced with no slot. */
+  overwrote(key: Slice, expiry: Expiry, value: Slice): void {
     this.counters.add(Counter.Changes);
     if (!this.describes) return;
     // With no log to take it too, it is written straight into the feed's ring.
     const direct = this.logsWrites ? undefined : this.feed.pipe.claim(key.length + value.length);
-    (direct ?? this.effects).putString(key, NO_EXPIRY, value);
+    (direct ?? this.effects).putString(key, expiry, value);
     if (direct === undefined) this.commit();
     else this.feed.pipe.sendClaimed(Sort.Effects);
   }

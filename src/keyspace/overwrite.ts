@@ -1,5 +1,5 @@
 /**
- * The short way to replace a short permanent string that nobody holds and whose block suits the new value. As in engine/glance.ts, the
+ * The short way to replace a short string that nobody holds and whose block suits the new value. As in engine/glance.ts, the
  * bucket's latch stands in for the entry's lock. No memory changes hands, so there is nothing to admit or to book.
  */
 import { Entry, Payload, payloadOffset, State } from './entry.js';
@@ -14,7 +14,7 @@ import { type Bytes, copyBytes, EMPTY } from '../protocol/bytes.js';
 import { ValueType } from '../values/cell.js';
 
 /** With any of the others set, the change means more than new bytes. */
-const CHECKED = State.Type | State.Timed | State.Awaited | State.Pinned | State.Generation;
+const CHECKED = State.Type | State.Awaited | State.Pinned | State.Generation;
 const STRING = ValueType.String << State.TypeShift;
 const LENGTH = Payload.LengthMask << Payload.LengthShift;
 
@@ -23,19 +23,16 @@ export abstract class Overwrite implements HashedKey {
   keyStart = 0;
   keyLength = 0;
   hash = 0;
+  /** The new value, which is set before `attempt` or by `prepare`. */
+  protected valueBytes = EMPTY.bytes;
+  protected valueStart = 0;
+  protected valueLength = 0;
 
   constructor(protected readonly keyspace: Keyspace) {}
 
   /** For a thread that is in the keyspace. Returns false, having done nothing, if the write must take the key's lock. */
-  attempt(
-    bytes: Bytes,
-    keyStart: number,
-    keyLength: number,
-    hash: number,
-    start: number,
-    length: number,
-  ): boolean {
-    if (keyLength + length > MAX_INLINE_ENTRY_BYTES) return false;
+  protected attempt(bytes: Bytes, keyStart: number, keyLength: number, hash: number): boolean {
+    if (keyLength + this.valueLength > MAX_INLINE_ENTRY_BYTES) return false;
     const { guard, index } = this.keyspace;
     this.keyBytes = bytes;
     this.keyStart = keyStart;
@@ -43,16 +40,21 @@ export abstract class Overwrite implements HashedKey {
     this.hash = hash;
     const bucket = guard.latch(hash);
     const entry = index.find(bucket, this);
-    const isDone = entry !== NULL && this.replace(entry, start, length);
+    const isDone = entry !== NULL && this.replace(entry);
     guard.unlatch(bucket);
     return isDone;
   }
 
-  /** These two are called under the latch, and must not wait. */
+  /** These three are called under the latch, and must not wait. */
   protected abstract admits(namespace: Namespace, state: number): boolean;
-  protected abstract record(start: number, length: number): void;
+  protected abstract record(): void;
 
-  private replace(entry: Ref, start: number, length: number): boolean {
+  /** Whether the string may be replaced with its lifetime left as it is. */
+  protected prepare(_entry: Ref, state: number, _shape: number): boolean {
+    return (state & State.Timed) === 0;
+  }
+
+  private replace(entry: Ref): boolean {
     const { keyspace, keyBytes } = this;
     const { heap } = keyspace;
     if (Atomics.load(heap.wordsOf(entry), wordOf(entry)) !== 0) return false;
@@ -62,21 +64,23 @@ export abstract class Overwrite implements HashedKey {
     const state = heap.int(entry, Entry.State);
     const shape = heap.int(entry, RecordField.Shape);
     if ((state & CHECKED) !== (STRING | namespace.stamp)) return false;
-    if (shape & Payload.External || !this.admits(namespace, state)) return false;
+    if (shape & Payload.External || !this.prepare(entry, state, shape) || !this.admits(namespace, state))
+      return false;
+    const length = this.valueLength;
     const at = payloadOffset(shape);
     const reshaped = (shape & ~LENGTH) | (length << Payload.LengthShift);
     if (reshaped !== shape) {
       if (at + length > MAX_INLINE_ENTRY_BYTES || !suits(heap.data.sizeOf(entry), at + length)) return false;
       heap.setInt(entry, RecordField.Shape, reshaped);
     }
-    copyBytes(keyBytes, start, heap.bytesOf(entry), offsetOf(entry) + at, length);
+    copyBytes(this.valueBytes, this.valueStart, heap.bytesOf(entry), offsetOf(entry) + at, length);
     heap.setInt(entry, Entry.Version, 0);
     heap.setInt(
       entry,
       Entry.State,
       (state & namespace.evictableBits ? used(state) : state) & ~State.VersionHigh,
     );
-    this.record(start, length);
+    this.record();
     if (keyspace.listeners.any) keyspace.listeners.tell(KeyEvent.Written, this);
     return true;
   }

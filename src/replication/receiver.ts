@@ -61,11 +61,16 @@ class PlainRecord extends Overwrite {
     if (plainValue === undefined) return false;
     const key = keys[0];
     this.piece = pieces[0];
-    return this.attempt(key.bytes, key.start, key.length, hash, plainValue.start, plainValue.length);
+    this.valueBytes = plainValue.bytes;
+    this.valueStart = plainValue.start;
+    this.valueLength = plainValue.length;
+    return this.attempt(key.bytes, key.start, key.length, hash);
   }
 
   protected admits(_: Namespace, state: number): boolean {
-    const { view, recorder } = this.keyspace;
+    const { view, recorder, listeners } = this.keyspace;
+    // The key may be in a slot that is still arriving, whose changes are not for listeners.
+    if (view.isClustered && listeners.any) return false;
     return (
       !view.isPrimary && (!recorder.persists || (!recorder.keeper.isBehind(state) && recorder.pipe.hasRoom()))
     );
