@@ -4,6 +4,7 @@ import http, { type IncomingMessage } from 'node:http';
 import https from 'node:https';
 import { createInterface } from 'node:readline';
 import { text } from 'node:stream/consumers';
+import { readPasswordFile } from '../config/password-file.js';
 import type { Settings } from '../config/settings.js';
 
 export type EtcdAccess = Pick<Settings, 'etcd'> &
@@ -136,7 +137,8 @@ export class Etcd {
       cert: contentsOf('tls-cert', access.tlsCert),
       key: contentsOf('tls-key', access.tlsKey),
     });
-    const password = contentsOf('etcd-password-file', access.etcdPasswordFile)?.replace(/\r?\n$/, '') ?? '';
+    const file = access.etcdPasswordFile;
+    const password = file === undefined ? '' : readPasswordFile(file, 'etcd-password-file');
     this.login = access.etcdUser === undefined ? undefined : { name: access.etcdUser, password };
   }
 

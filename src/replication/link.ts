@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import type { Socket } from 'node:net';
 import { text } from 'node:stream/consumers';
 import WebSocket from 'ws';
+import { readPasswordFile } from '../config/password-file.js';
 import type { Settings } from '../config/settings.js';
 import { BadEffect } from '../effects/reader.js';
 import { MAX_PAYLOAD_BYTES } from '../persistence/layout.js';
@@ -18,7 +19,7 @@ const SILENT_TICKS = 5;
 /** Both files are read at each attempt, so that a new password or authority needs no restart. */
 function credentialsOf({ nodeUser, nodePasswordFile }: Settings): string[] | undefined {
   if (nodePasswordFile === undefined) return undefined;
-  const secret = readFileSync(nodePasswordFile, 'utf8').trim();
+  const secret = readPasswordFile(nodePasswordFile, 'node-password-file');
   return nodeUser === undefined ? [secret] : [nodeUser, secret];
 }
 

@@ -291,6 +291,10 @@ test('a replica signs in over TLS, and says why when it cannot', async () => {
   await linkIsDown(replica.wire, /self-signed certificate/);
   file('ca', cert);
   await linkIsDown(replica.wire, /WRONGPASS/);
+  file('password', '\n');
+  await linkIsDown(replica.wire, /node-password-file .* is empty/);
+  file('password', `${PASSWORD}\n${PASSWORD}\n`);
+  await linkIsDown(replica.wire, /one line of UTF-8/);
   file('password', `\ufeff${PASSWORD}\r\n`);
   await linkIsDown(replica.wire, /NOPERM/);
   file('access.toml', users('read = ["*"]\nsubscribe = ["*"]'));

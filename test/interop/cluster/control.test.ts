@@ -271,7 +271,7 @@ test('etcd may ask for a certificate and a password', async ({ world, onTestFini
   for (const words of ['user add root:sesame', 'user grant-role root root', 'auth enable'])
     await promisify(execFile)('etcdctl', [...reach, '--command-timeout', '30s', ...words.split(' ')]);
 
-  const etcdPasswordFile = save('password', 'sesame\n');
+  const etcdPasswordFile = save('password', '\ufeffsesame \r\n\r\n');
   const access = { etcd: [secure.url], tlsCa: tlsCert, tlsCert, tlsKey, etcdUser: 'root', etcdPasswordFile };
   const [node, mistaken, trustless] = await Promise.all([
     world.add('a', access),
