@@ -1,5 +1,6 @@
-// GET and SET of a short string take no entry lock, and must be no different for it.
+// GET, SET and the counters on a short string take no entry lock, and must be no different for it.
 
+import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { resolveSettings } from '../../src/config/settings.js';
 import { Store } from '../../src/engine/store.js';
@@ -9,30 +10,43 @@ import { shareServer } from '../support/server.js';
 import { runThreads } from '../support/threads.js';
 
 const shared = shareServer();
+const TIMES = 60_000;
+const FIRST_COUNT = 1_000_000;
 
-async function tornReads(withoutLatch: boolean) {
+/** Three threads work on one key. Returns the sum of what they report. */
+async function race(task: string, value: string, withoutLatch: boolean) {
   const memory = Store.allocate({
     settings: resolveSettings({ workers: 3 }),
     version: '',
     bootId: '',
     startedMs: 0,
   });
-  const length = 200;
-  const words = ['SET', 'k', '0'.repeat(length)];
+  const words = ['SET', 'k', value];
   await runThreads(new URL('./increment-thread.js', import.meta.url), 'repeat', 1, {
     memory,
     words,
     times: 1,
   });
   const script = new URL('./short-way.worker.js', import.meta.url);
-  const torn = await runThreads<number>(script, 'countTorn', 3, {
+  const counts = await runThreads<number>(script, task, 3, {
     memory,
-    length,
-    times: 60_000,
+    length: value.length,
+    times: TIMES,
     withoutLatch,
   });
-  return torn.reduce((sum, it) => sum + it);
+  return counts.reduce((sum, it) => sum + it);
 }
+
+const tornReads = (withoutLatch: boolean) => race('countTorn', '0'.repeat(200), withoutLatch);
+
+test('each increment on three threads gets a number of its own, and some do not when the latch is removed', async () => {
+  const eachOnce = (3 * TIMES * (3 * TIMES + 1)) / 2;
+  expect(await race('sumCounts', `${FIRST_COUNT}`, false)).toBe(eachOnce);
+  let sum = eachOnce;
+  for (let attempt = 0; attempt < 10 && sum === eachOnce; attempt++)
+    sum = await race('sumCounts', `${FIRST_COUNT}`, true);
+  expect(sum).not.toBe(eachOnce);
+});
 
 test('no read is torn by a write on another thread', async () => {
   expect(await tornReads(false)).toBe(0);
@@ -89,7 +103,9 @@ test('long runs agree with a map, as values change size, type and lifetime', asy
     if (dice.percent(5)) return [`DEL ${key}`, +model.delete(key)];
     if (!entry && dice.percent(30))
       return [`RPUSH ${key} x`, +!!model.set(key, { value: undefined, isTimed: false })];
-    const value = `${dice.between(0, 9)}`.repeat(dice.pick([1, 20, 30, 990]) + dice.between(0, 20));
+    const value = `${dice.between(0, 9)}`.repeat(
+      dice.pick([1, 20, 30, 990, 990, 8180]) + dice.between(0, 20),
+    );
     const isTimed = dice.percent(10);
     model.set(key, { value, isTimed });
     return [`SET ${key} ${value}${isTimed ? ' EX 1000' : ''}`, 'OK'];
@@ -97,4 +113,51 @@ test('long runs agree with a map, as values change size, type and lifetime', asy
   expect(await Promise.all(steps.map(([line]) => wire.run(line)))).toEqual(
     steps.map(([, expected]) => expected),
   );
+});
+
+test('counters agree with a map across every length, sign and the edge of exact floats, and keep their deadline', async () => {
+  const dice = new Dice('counters');
+  const wire = await shared.connect();
+  const edge = 2n ** 53n;
+  const numbers = [0n, 1n, 9n, 99n, 2n ** 31n, 10n ** 15n, edge - 2n, edge, 2n ** 62n];
+  const number = () => dice.pick(numbers) * dice.pick([1n, -1n]);
+  const deadlineMs = Date.now() + 1_000_000;
+  let [count, isTimed] = [0n, false];
+  const steps = dice.times(3000, 3000, (): [line: string, expected: unknown][] => {
+    if (dice.percent(20)) {
+      [count, isTimed] = [number(), dice.percent(50)];
+      return [[`SET n ${count}${isTimed ? ` PXAT ${deadlineMs}` : ''}`, 'OK']];
+    }
+    const [name, sign] = dice.pick([
+      ['INCR', 1n],
+      ['DECR', -1n],
+    ] as const);
+    const amount = dice.percent(50) ? number() : undefined;
+    const line = amount === undefined ? `${name} n` : `${name}BY n ${amount}`;
+    const after = count + sign * (amount ?? 1n);
+    if (BigInt.asIntN(64, after) !== after) return [];
+    count = after;
+    return [
+      [line, `${count}`],
+      ['GET n', `${count}`],
+      ['PEXPIRETIME n', `${isTimed ? deadlineMs : -1}`],
+    ];
+  });
+  const replies = await Promise.all(steps.flat().map(([line]) => wire.run(line)));
+  expect(replies.map(String)).toEqual(steps.flat().map(([, expected]) => expected));
+});
+
+test('a counter that is past its deadline starts again, and one that is no integer is left alone', async () => {
+  const wire = await shared.connect();
+  const error = { code: 'ERR', message: 'value is not an integer or out of range' };
+  await wire.run('SET late 7 PX 1');
+  await sleep(5);
+  await wire.check([
+    ['INCR late', 1],
+    ['PTTL late', -1],
+    ['INCRBY late 1.5', error],
+    ['SET late 07', 'OK'],
+    ['INCR late', error],
+    ['GET late', '07'],
+  ]);
 });
