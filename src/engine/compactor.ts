@@ -52,6 +52,11 @@ export class Compactor {
     return !this.state.isTaken && (this.isUnderWay || this.isDue());
   }
 
+  /** Whether that would be a new pass, with room to spare. */
+  canWait(): boolean {
+    return !this.isUnderWay && this.data.freeBytes() >= 0 && !this.isTight();
+  }
+
   /** Does about 20 ms of background work, and returns whether to call again. The caller is outside the keyspace. */
   advance(): boolean {
     if (!this.state.tryTake()) return false;

@@ -5,10 +5,18 @@ import type { Room } from './room.js';
 import type { Store } from './store.js';
 import { Sweeper } from './sweeper.js';
 
+/**
+ * While many values grow, each leaves a hole in one size after another, and those spans soon empty by themselves. A pass
+ * that chased them added a quarter to the cost of the writes.
+ */
+const PATIENCE_MS = 5000;
+
 /** What a serving thread does on its tick. Each sweeps a share of the keys, and the first sees to the rest. */
 export class Housekeeper {
   private readonly sweeper: Sweeper;
   private readonly contender = new Contender();
+  /** When there was last nothing to compact. */
+  private calmMs = performance.now();
   private compacting = false;
   private stopped = false;
 
@@ -42,7 +50,10 @@ export class Housekeeper {
   }
 
   private compact(): void {
-    if (this.compacting || this.stopped || !this.room.compactor.isWorthwhile()) return;
+    const { compactor } = this.room;
+    if (this.compacting || this.stopped) return;
+    if (!compactor.isWorthwhile()) return void (this.calmMs = performance.now());
+    if (compactor.canWait() && performance.now() - this.calmMs < PATIENCE_MS) return;
     this.compacting = true;
     this.startHeavy({ kind: 'compact' }, () => {
       this.compacting = false;
