@@ -29,6 +29,7 @@ export class SessionStream implements Holding, StreamControl {
   private port: MessagePort | undefined = undefined;
   private wasOpened = false;
   private row = -1;
+  private sentBytes = 0;
   private reportedBytes = 0;
   /** Of its copy, while one is under way. */
   private cursor: number | undefined = undefined;
@@ -47,6 +48,9 @@ export class SessionStream implements Holding, StreamControl {
   }
 
   confirm(offset: number, asOfMs: number, bytes: number): void {
+    // The relay would overwrite frames that this thread has yet to send, and would no longer keep to its window.
+    if (bytes > this.sentBytes)
+      throw refusal(`it confirms ${bytes} bytes, and only ${this.sentBytes} were sent`);
     if (this.row >= 0) this.thread.store.progress.confirm(this.row, offset, asOfMs);
     if (bytes - this.reportedBytes < REPORT_BYTES) return;
     this.reportedBytes = bytes;
@@ -66,14 +70,19 @@ export class SessionStream implements Holding, StreamControl {
   }
 
   private receive(message: FromRelay): void {
-    const { thread, session } = this;
+    const { thread } = this;
     if (this.port === undefined) return;
     thread.stopwatch?.loop.noteWork();
-    if (message.kind === 'frame') session.outbox.sendApart(message.frame, Format.Cbor);
+    if (message.kind === 'frame') this.send(message.frame);
     else if (message.kind === 'copy') this.copy(message.stream, message.slots);
     else if (message.kind === 'end') this.refuse(message.cause);
     else if ((this.row = thread.store.progress.claimRow(message.id, message.url)) < 0)
       this.refuse(`it has ${MAX_REPLICAS} replicas, which is the limit`);
+  }
+
+  private send(frame: Uint8Array): void {
+    this.sentBytes += frame.length;
+    this.session.outbox.sendApart(frame, Format.Cbor);
   }
 
   private copy(stream: number, slots: readonly SlotRange[] | undefined): void {

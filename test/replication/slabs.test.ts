@@ -2,8 +2,11 @@ import { once } from 'node:events';
 import { MessageChannel, receiveMessageOnPort } from 'node:worker_threads';
 import { expect, test } from 'vitest';
 import { Backlog } from '../../src/replication/backlog.js';
+import { STREAM_VERSION } from '../../src/replication/frame.js';
 import { Slabs } from '../../src/replication/slabs.js';
 import { Stream } from '../../src/replication/stream.js';
+import { until } from '../support/wire.js';
+import { node } from './support.js';
 
 const FRAME_BYTES = 300_000;
 const frameOf = (number) => Buffer.alloc(FRAME_BYTES, `frame ${number};`);
@@ -54,4 +57,23 @@ test('frames that were posted before a stream ended keep their bytes until the o
   await once(port1, 'close');
   slabsOf(make, 60);
   expect(frameOf(0).equals(first)).toBe(false);
+});
+
+test('a node cannot confirm more than it was sent, which would free frames that are still to go', async () => {
+  const { socket } = await (await node()).connect();
+  const replies: string[] = [];
+  let receivedBytes = 0;
+  socket.removeAllListeners('message').on('message', (data: Buffer, isBinary) => {
+    if (isBinary) receivedBytes += data.length;
+    else replies.push(`${data}`);
+  });
+  const ask = async (...words: unknown[]) => {
+    socket.send(JSON.stringify([1, ...words]));
+    await until(() => replies.length > 0);
+    return replies.pop();
+  };
+  await ask('REPLSYNC', JSON.stringify({ version: STREAM_VERSION, kind: 'broadcasts' }));
+  await until(() => receivedBytes > 0);
+  expect(await ask('REPLACK', -1, 0, 2 ** 30)).toMatch(/confirms 1073741824 bytes, and only \d+ were sent/);
+  expect(await ask('REPLACK', -1, 0, receivedBytes)).toContain('OK');
 });
