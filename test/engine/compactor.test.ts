@@ -2,13 +2,15 @@
 
 import { setImmediate } from 'node:timers/promises';
 import { decode } from 'cbor-x';
-import { afterEach, describe, expect, onTestFinished, test } from 'vitest';
+import { afterEach, describe, expect, onTestFinished, test, vi } from 'vitest';
 import type { Command } from '../../src/commands/command.js';
 import { resolveSettings, type ServerOptions } from '../../src/config/settings.js';
 import { Compactor } from '../../src/engine/compactor.js';
 import { Executor } from '../../src/engine/executor.js';
+import { Housekeeper } from '../../src/engine/housekeeper.js';
 import { acquireForEngine, Chore } from '../../src/engine/job.js';
 import { resolveCommand } from '../../src/engine/resolve.js';
+import { Room } from '../../src/engine/room.js';
 import { Store } from '../../src/engine/store.js';
 import { NULL, pageOf } from '../../src/memory/ref.js';
 import { Batch } from '../../src/protocol/batch.js';
@@ -143,6 +145,29 @@ test('it gives up, with nothing left fenced, when the block in the way has nowhe
   call('DEL', 'a');
   expect(data.freeBytes()).toBeGreaterThan(4 * MIB);
   expect([compactors[0].makeRoom(4 * MIB), data.canServe(2.5 * MIB)]).toEqual([false, true]);
+});
+
+test.each([
+  ['with room to spare, once memory has been stranded for 5 s', '32mb', 5000],
+  ['near the ceiling, at once', '8mb', 0],
+])('a background pass begins %s', (_, maxMemory, waitMs) => {
+  const { store, call } = newStore({ maxMemory });
+  let nowMs = 0;
+  const clock = vi.spyOn(performance, 'now').mockImplementation(() => nowMs);
+  onTestFinished(() => clock.mockRestore());
+  const startedMs: number[] = [];
+  const housekeeper = new Housekeeper(store, new Room(store, true), () => startedMs.push(nowMs));
+  const tendUntil = (endMs: number) => {
+    for (; nowMs < endMs; nowMs += 250) housekeeper.tend();
+    housekeeper.tend();
+    store.isolation.leave();
+  };
+  tendUntil(10_000);
+  for (let i = 0; i < 2200; i++) call('SET', `k${i}`, 'v'.repeat(3000));
+  for (let i = 0; i < 2200; i++) if (i % 8 !== 0) call('DEL', `k${i}`);
+  store.heap.flush();
+  tendUntil(20_000);
+  expect(startedMs).toEqual([10_000 + waitMs]);
 });
 
 test('an overdraft is repaid from what is stranded', () => {

@@ -5,6 +5,7 @@ import { expect, test } from 'vitest';
 import { resolveSettings } from '../../src/config/settings.js';
 import { Store } from '../../src/engine/store.js';
 import { Dice } from '../interop/differential/dice.js';
+import { inStep, pair } from '../replication/support.js';
 import { hold, track } from '../support/locks.js';
 import { shareServer } from '../support/server.js';
 import { runThreads } from '../support/threads.js';
@@ -159,5 +160,18 @@ test('a counter that is past its deadline starts again, and one that is no integ
     ['SET late 07', 'OK'],
     ['INCR late', error],
     ['GET late', '07'],
+  ]);
+});
+
+test("a counter's record has its deadline, and not that of the counter before it", async () => {
+  const { primary, replica } = await pair();
+  const deadlineMs = Date.now() + 1_000_000;
+  const lines = [`SET timed 9 PXAT ${deadlineMs}`, 'SET permanent 9', 'INCR timed', 'DECR permanent'];
+  await Promise.all(lines.map((line) => primary.wire.run(line)));
+  await inStep(primary, replica);
+  await replica.wire.check([
+    ['MGET timed permanent', ['10', '8']],
+    ['PEXPIRETIME timed', deadlineMs],
+    ['PEXPIRETIME permanent', -1],
   ]);
 });
