@@ -1,6 +1,7 @@
 // Whether a server pauses as its index and its memory grow.
 
 import { createHistogram, monitorEventLoopDelay } from 'node:perf_hooks';
+import { setFlagsFromString } from 'node:v8';
 import { readKeys, withClient } from '../client.js';
 import { makeKey } from '../keys.js';
 import { Pool } from '../load/pool.js';
@@ -52,6 +53,7 @@ async function grow(server: Server) {
   const readers = await PacedReaders.prepare(server);
   const writers = await Pool.open(server, connections);
   const sets = createHistogram();
+  const laterSets = createHistogram();
   const stalls = monitorEventLoopDelay({ resolution: 1 });
 
   stalls.enable();
@@ -59,22 +61,25 @@ async function grow(server: Server) {
   const [, gets] = await readers.during(async () => {
     for (let part = 0; part < PARTS; part++) {
       const scripts = writers.connections.map((_, connection) => writes(server.wire, connection, part));
-      await writers.run(scripts, { latency: sets });
+      await writers.run(scripts, { latency: part === 0 ? sets : laterSets });
     }
   });
   const seconds = (performance.now() - startMs) / 1000;
   stalls.disable();
+  sets.add(laterSets);
 
   writers.close();
   readers.close();
   await checkContents(server);
-  return { gets, sets, stalls, seconds };
+  return { gets, sets, laterSets, stalls, seconds };
 }
 
 export const growthRow: Row = {
   name: 'growth',
   title: `SETs of ${formatNumber(KEYS)} new keys, ${connections} connections, ${BATCH_SIZE} a batch, beside paced GETs`,
   async run(options) {
+    // The generator's own pauses count as waits, and its collector's helpers would make them longer.
+    setFlagsFromString('--no-parallel-scavenge');
     const starts = [() => startOneWorker(options), startValkey] as const;
     const samples = await alternate(options.rounds, starts, (start) => withServer(start, grow));
     const inMs = (name: string, nanoseconds: (run: (typeof samples)[0][0]) => number) => ({
@@ -93,6 +98,10 @@ export const growthRow: Row = {
           decimals: 1,
         },
         inMs('longest wait of a paced GET', ({ gets }) => gets.max),
+        {
+          ...inMs('longest wait of a SET past the first million', ({ laterSets }) => laterSets.max),
+          isMain: true,
+        },
         inMs('p99.9 of a batch of SETs', ({ sets }) => sets.percentile(99.9)),
         inMs('p50 of a batch of SETs', ({ sets }) => sets.percentile(50)),
         inMs("longest turn of the generator's loop", ({ stalls }) => stalls.max),

@@ -14,6 +14,8 @@ const V8_FLAGS = [
   '--max-inlined-bytecode-size=1200',
   '--max-inlined-bytecode-size-cumulative=20000',
   '--max-inlined-bytecode-size-absolute=30000',
+  // A young collection takes well under a millisecond alone. With helpers it took up to 50 ms when they had no core.
+  '--no-parallel-scavenge',
 ].join(' ');
 
 // The handlers stay in place after the first signal: Ctrl-C under `npm start` arrives twice, from the terminal and
