@@ -30,7 +30,7 @@ const enum Field {
   Effects = 5,
 }
 
-const FEED_RING_BYTES = 4 * 1024 * 1024;
+export const FEED_RING_BYTES = 4 * 1024 * 1024;
 export const ENTRY_HEADER_BYTES: number = Field.Effects;
 
 export function streamOf({ view }: Bytes, start: number): number {
