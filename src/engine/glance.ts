@@ -19,6 +19,7 @@ import type { Standing } from '../standing/standing.js';
 import { Need } from '../standing/view.js';
 import { Counter } from '../telemetry/counters.js';
 import { ValueType } from '../values/cell.js';
+import type { Plan } from './plan.js';
 
 /** Others may spin for the latch, and copying this much takes a microsecond or two. */
 const MAX_COPIED_BYTES = 8 * 1024;
@@ -32,6 +33,7 @@ export class Glance implements HashedKey {
   constructor(
     private readonly keyspace: Keyspace,
     private readonly standing: Standing,
+    private readonly plan: Plan,
   ) {}
 
   /** For a thread that is in the keyspace. Returns false, having done nothing, if the GET must run as any other command. */
@@ -86,6 +88,7 @@ export class Glance implements HashedKey {
     if (shape & Payload.External) {
       const block = bytes.view.getInt32(at + Payload.Block, true) as Ref;
       const length = bytes.view.getInt32(at + Payload.Length, true);
+      this.plan.expectsBlocks = true;
       if (length > MAX_COPIED_BYTES) return false;
       reply.answerWith(id, heap.bytesOf(block), offsetOf(block), length);
     } else {

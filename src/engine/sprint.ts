@@ -45,7 +45,7 @@ export class Sprint {
     private readonly executor: Executor,
     private readonly plan: Plan,
   ) {
-    this.glance = new Glance(executor.store.keyspace, executor.store.standing);
+    this.glance = new Glance(executor.store.keyspace, executor.store.standing, plan);
     this.set = new PlainSet(executor);
     this.count = new PlainCount(executor);
   }

@@ -24,18 +24,11 @@ export class Hasher {
     let v1 = this.seed[1];
     let v2 = v0 ^ 0x6c796765;
     let v3 = v1 ^ 0x74656462;
-    const wholeWords = length >> 2;
-    // One loop for the whole words, the tail and the final rounds, so that the round is written once.
-    for (let step = 0; step <= wholeWords + FINAL_ROUNDS; step++) {
-      let word = 0;
-      if (step < wholeWords) {
-        word = view.getInt32(start + step * 4, true);
-      } else if (step === wholeWords) {
-        word = length << 24;
-        for (let i = 0; i < (length & 3); i++) word |= view.getUint8(start + step * 4 + i) << (i * 8);
-      } else if (step === wholeWords + 1) {
-        v2 ^= 0xff;
-      }
+    const tail = start + (length & ~3);
+    let last = length << 24;
+    for (let i = 0; i < (length & 3); i++) last |= view.getUint8(tail + i) << (i * 8);
+    for (let at = start; at <= tail; at += 4) {
+      const word = at < tail ? view.getInt32(at, true) : last;
       v3 ^= word;
       v0 = (v0 + v1) | 0;
       v1 = ((v1 << 5) | (v1 >>> 27)) ^ v0;
@@ -48,6 +41,20 @@ export class Hasher {
       v1 = ((v1 << 13) | (v1 >>> 19)) ^ v2;
       v2 = (v2 << 16) | (v2 >>> 16);
       v0 ^= word;
+    }
+    v2 ^= 0xff;
+    // The same round again: one loop for both had branches that cost more than the arithmetic.
+    for (let round = 0; round < FINAL_ROUNDS; round++) {
+      v0 = (v0 + v1) | 0;
+      v1 = ((v1 << 5) | (v1 >>> 27)) ^ v0;
+      v0 = (v0 << 16) | (v0 >>> 16);
+      v2 = (v2 + v3) | 0;
+      v3 = ((v3 << 8) | (v3 >>> 24)) ^ v2;
+      v0 = (v0 + v3) | 0;
+      v3 = ((v3 << 7) | (v3 >>> 25)) ^ v0;
+      v2 = (v2 + v1) | 0;
+      v1 = ((v1 << 13) | (v1 >>> 19)) ^ v2;
+      v2 = (v2 << 16) | (v2 >>> 16);
     }
     return v1 ^ v3;
   }

@@ -13,7 +13,7 @@ export class Bytes {
 
   constructor(
     readonly memory: ArrayBufferLike,
-    offset = 0,
+    readonly offset = 0,
   ) {
     const length = memory.byteLength - offset;
     this.length = length;
@@ -86,7 +86,7 @@ export function copyBytes(source: Bytes, from: number, target: Bytes, to: number
   if (length > LOOP_LIMIT_BYTES) {
     // `set` and `copy` move shared memory a byte at a time unless both ends are aligned alike
     // (1,550 ns for 4 KiB). `fill` is a plain memcpy at any alignment (240 ns).
-    target.buffer.fill(source.buffer.subarray(from, from + length), to, to + length);
+    target.buffer.fill(new Uint8Array(source.memory, source.offset + from, length), to, to + length);
     return;
   }
   const input = source.view;
@@ -96,7 +96,14 @@ export function copyBytes(source: Bytes, from: number, target: Bytes, to: number
     return;
   }
   const last = length - 4;
-  for (let i = 0; i < last; i += 4) output.setInt32(to + i, input.getInt32(from + i, true), true);
+  let i = 0;
+  for (; i + 12 <= last; i += 16) {
+    output.setInt32(to + i, input.getInt32(from + i, true), true);
+    output.setInt32(to + i + 4, input.getInt32(from + i + 4, true), true);
+    output.setInt32(to + i + 8, input.getInt32(from + i + 8, true), true);
+    output.setInt32(to + i + 12, input.getInt32(from + i + 12, true), true);
+  }
+  for (; i < last; i += 4) output.setInt32(to + i, input.getInt32(from + i, true), true);
   output.setInt32(to + last, input.getInt32(from + last, true), true);
 }
 
