@@ -69,8 +69,8 @@ function noteEnded({ services: { keyspace } }: Call, job: Ref): void {
 function push(call: Call): void {
   const { queues, counters } = call.services.keyspace;
   const options = readOptions(call, 3, PUSH_OPTIONS);
-  const queue = new Queue(call.key(1).open(ValueType.Queue));
   const id = queues.nextJobId();
+  const queue = new Queue(call.key(1).open(ValueType.Queue));
   queue.add({
     id,
     dueMs: call.nowMs + (options.DELAY ?? 0),

@@ -1,5 +1,6 @@
 /** What queues need beyond their values: numbers that never repeat, the end of leases, and the passing of time. */
 import type { Ref } from '../memory/ref.js';
+import { CommandError } from '../protocol/errors.js';
 import { Counter } from '../telemetry/counters.js';
 import { ValueType } from '../values/cell.js';
 import { isSpent } from '../values/queue/job.js';
@@ -34,6 +35,10 @@ export interface QueuesMemory {
 const IDS_PER_MS = 1024;
 /** If the clock has gone back, this passes the ids of jobs that were done with before the snapshot. */
 const LEAP = 2 ** 32;
+const EXHAUSTED = new CommandError(
+  'LIMIT',
+  'job ids have reached 2^53: a job that was loaded or copied had an id close to that',
+);
 /** Above any thread's number, so that leases from different threads never meet. */
 const LEASE_STRIDE = 128;
 
@@ -63,7 +68,9 @@ export class Queues {
 
   /** Taken under a queue's lock, they rise in the order of its pushes. */
   nextJobId(): number {
-    return Number(Atomics.add(this.next, 0, 1n));
+    const id = Number(Atomics.add(this.next, 0, 1n));
+    if (id > Number.MAX_SAFE_INTEGER) throw EXHAUSTED;
+    return id;
   }
 
   /** Never 0, and unique only until a restart. Small numbers are quicker to print, and to keep in a map. */

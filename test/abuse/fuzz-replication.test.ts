@@ -76,7 +76,9 @@ async function readEverything(wire: Wire) {
   const keys = await wire.run('KEYS *');
   if (keys.code) return expect(keys.code).toBe('LOADING');
   const peek = (key: string) => wire.call('KEYPEEK', Buffer.from(key, 'latin1'));
-  expect((await Promise.all(keys.map(peek))).filter((reply) => reply?.code)).toEqual([]);
+  // A copy may begin, or turn out to be damaged, after the keys were listed.
+  const isFault = (reply) => reply?.code && reply.code !== 'LOADING';
+  expect((await Promise.all(keys.map(peek))).filter(isFault)).toEqual([]);
 }
 
 test.for(['none', 'log'] as const)(

@@ -275,3 +275,14 @@ test('far past a quota that was lowered, a commit is refused whole', async () =>
   expect((await transact(wire, 'SET q:a 1', 'SET q:b 2', `QACK q ${receipt}`)).code).toBe('OOM');
   expect(await counts(wire)).toBe('199 0 1 0');
 });
+
+test('job ids stop short of 2^53, past which no record could be read back', async () => {
+  const server = await serve({ workers: 1 });
+  const wire = await server.connect();
+  attach(server.memory).keyspace.queues.keepAbove(Number.MAX_SAFE_INTEGER - 2 ** 32);
+  expect(String(await wire.run('QPUSH q last'))).toBe(`${Number.MAX_SAFE_INTEGER}`);
+  await wire.check([
+    ['QPUSH other job', /^LIMIT job ids/],
+    ['EXISTS other', 0],
+  ]);
+});
