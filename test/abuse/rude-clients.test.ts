@@ -115,7 +115,8 @@ function queuedBytes({ localPort, remotePort }: Socket) {
   return total;
 }
 
-test('an HTTP client that reads late gets the rest of an answer that had to wait', async () => {
+/** Returns false if the server hung up, as it does on a request behind an answer that is waiting. */
+async function readLate() {
   const [raw, polite] = [await rawSocket(), await server.connect()];
   const script = readFileSync('dist/console/main.js', 'latin1');
   raw.socket.pause();
@@ -126,7 +127,16 @@ test('an HTTP client that reads late gets the rest of an answer that had to wait
     for (let i = 0; i < 2; i++) await polite.run('PING');
   } while (raw.socket.bytesRead + queuedBytes(raw.socket) > ++asked * script.length);
   raw.socket.resume();
-  await until(() => raw.received.length > asked * script.length && raw.received.endsWith(script));
+  const isWhole = () => raw.received.length > asked * script.length && raw.received.endsWith(script);
+  await until(() => isWhole() || raw.socket.destroyed);
+  return isWhole();
+}
+
+test('an HTTP client that reads late gets the rest of an answer that had to wait', async () => {
+  // Linux counts bytes on both sides until they are acknowledged, so an attempt can ask once too often.
+  let isWhole = false;
+  for (let attempt = 0; attempt < 10 && !isWhole; attempt++) isWhole = await readLate();
+  expect(isWhole).toBe(true);
 });
 
 describe('a client that sends a byte at a time', () => {
