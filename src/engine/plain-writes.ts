@@ -3,6 +3,7 @@ import { NO_EXPIRY } from '../effects/format.js';
 import { Entry, Payload, payloadOffset, readTime, State } from '../keyspace/entry.js';
 import type { Namespace } from '../keyspace/namespaces/namespace.js';
 import { Overwrite } from '../keyspace/overwrite.js';
+import { RecordField } from '../memory/record.js';
 import { offsetOf, type Ref } from '../memory/ref.js';
 import type { Batch } from '../protocol/batch.js';
 import { Bytes, Slice } from '../protocol/bytes.js';
@@ -71,12 +72,13 @@ export class PlainCount extends PlainWrite {
     return true;
   }
 
-  protected override prepare(entry: Ref, state: number, shape: number): boolean {
+  protected override prepare(entry: Ref, state: number): boolean {
     const { keyspace } = this;
     const { heap } = keyspace;
     if (state & State.Idle) return false;
     this.deadlineMs = state & State.Timed ? readTime(heap, entry, Entry.Deadline) : 0;
     if (state & State.Timed && this.deadlineMs < keyspace.nowMs()) return false;
+    const shape = heap.int(entry, RecordField.Shape);
     const length = (shape >> Payload.LengthShift) & Payload.LengthMask;
     const before = parseInt64(heap.bytesOf(entry), offsetOf(entry) + payloadOffset(shape), length);
     if (typeof before !== 'number') return false;

@@ -50,7 +50,7 @@ export abstract class Overwrite implements HashedKey {
   protected abstract record(): void;
 
   /** Whether the string may be replaced with its lifetime left as it is. */
-  protected prepare(_entry: Ref, state: number, _shape: number): boolean {
+  protected prepare(_entry: Ref, state: number): boolean {
     return (state & State.Timed) === 0;
   }
 
@@ -64,7 +64,7 @@ export abstract class Overwrite implements HashedKey {
     const state = heap.int(entry, Entry.State);
     const shape = heap.int(entry, RecordField.Shape);
     if ((state & CHECKED) !== (STRING | namespace.stamp)) return false;
-    if (shape & Payload.External || !this.prepare(entry, state, shape) || !this.admits(namespace, state))
+    if (shape & Payload.External || !this.prepare(entry, state) || !this.admits(namespace, state))
       return false;
     const length = this.valueLength;
     const at = payloadOffset(shape);
