@@ -17,7 +17,7 @@ export async function drive({ memory, script, seconds, thread, threads }) {
   let received;
   const session = engine.connect({
     send(replies) {
-      if (replies.compare(expected, received, (received += replies.length)) !== 0)
+      if (Buffer.compare(replies, expected.subarray(received, (received += replies.length))) !== 0)
         throw new Error('Wrong reply');
       return 0;
     },
