@@ -1,5 +1,6 @@
 // One engine thread of the scaling row: real frames go in and real replies come out, with no socket between.
 
+import { Buffer } from 'node:buffer';
 import { performance } from 'node:perf_hooks';
 import { ServingThread } from '../dist/src/engine/serving-thread.js';
 import { Store } from '../dist/src/engine/store.js';
