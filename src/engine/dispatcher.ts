@@ -192,8 +192,7 @@ export class Dispatcher {
     // A request that has been set aside may have reservations to withdraw.
     if (hasShortWay(command) && request !== this.stumbled && session.contender.failures === 0) {
       if (!this.thread.store.isolation.enter(session.contender)) return Outcome.Blocked;
-      if (this.sprint.run(batch, request, request + 1, reply, session.readsCopies) > request)
-        return Outcome.Answered;
+      if (this.sprint.run(batch, request, request + 1, reply, session) > request) return Outcome.Answered;
     }
     return this.execute(session, batch, request, command, reply);
   }
@@ -220,7 +219,7 @@ export class Dispatcher {
     if (!hasShortWay(command) || !this.isClear(session)) return from;
     const end = Math.min(plan.end, from + (stopwatch?.roomFor(command) ?? batch.count));
     if (end === from || !thread.store.isolation.enter(session.contender)) return from;
-    const next = this.sprint.run(batch, from, end, reply, session.readsCopies);
+    const next = this.sprint.run(batch, from, end, reply, session);
     if (next < end) this.stumbled = next;
     if (next === from) return from;
     const last = plan.commandOf(next - 1) as Command;

@@ -2,7 +2,7 @@
 import { NO_EXPIRY } from '../effects/format.js';
 import { Entry, Payload, payloadOffset, readTime, State } from '../keyspace/entry.js';
 import type { Namespace } from '../keyspace/namespaces/namespace.js';
-import { Overwrite } from '../keyspace/overwrite.js';
+import { ShortWrite } from '../keyspace/short-write.js';
 import { RecordField } from '../memory/record.js';
 import { offsetOf, type Ref } from '../memory/ref.js';
 import type { Batch } from '../protocol/batch.js';
@@ -11,7 +11,7 @@ import { type Int64, MAX_INT64_DIGITS, parseInt64, writeDecimal } from '../proto
 import type { ReplyWriter } from '../protocol/reply-writer.js';
 import type { Executor } from './executor.js';
 
-abstract class PlainWrite extends Overwrite {
+abstract class PlainWrite extends ShortWrite {
   /** What the entry has afterwards, or 0. */
   protected deadlineMs: Int64 = 0;
 
@@ -30,7 +30,7 @@ abstract class PlainWrite extends Overwrite {
 
   protected record(): void {
     const { deadlineMs } = this;
-    this.keyspace.journal?.overwrote(
+    this.keyspace.journal?.wroteString(
       new Slice(this.keyBytes, this.keyStart, this.keyLength),
       deadlineMs === 0 ? NO_EXPIRY : { ...NO_EXPIRY, deadlineMs },
       new Slice(this.valueBytes, this.valueStart, this.valueLength),
@@ -83,6 +83,15 @@ export class PlainCount extends PlainWrite {
     const before = parseInt64(heap.bytesOf(entry), offsetOf(entry) + payloadOffset(shape), length);
     if (typeof before !== 'number') return false;
     this.count += before;
+    return this.spell();
+  }
+
+  protected override prepareAbsent(): boolean {
+    this.deadlineMs = 0;
+    return this.spell();
+  }
+
+  private spell(): boolean {
     if (!Number.isSafeInteger(this.count)) return false;
     this.valueLength = writeDecimal(this.valueBytes, 0, this.count);
     return true;

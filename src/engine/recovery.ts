@@ -1,12 +1,13 @@
 /** Loads a data directory into the store, on a heavy thread, before any command is served. */
 import { formatSize } from '../config/names.js';
 import { Limit, Shortage } from '../keyspace/shortage.js';
-import { Applier, type ApplierHost } from '../persistence/applier.js';
+import type { ApplierHost } from '../persistence/applier.js';
 import type { Survey } from '../persistence/directory.js';
 import { Gauge } from '../persistence/durability.js';
 import { DataError } from '../persistence/errors.js';
 import { readFrame } from '../persistence/file-reader.js';
 import { type History, readHistory } from '../persistence/history.js';
+import { Loader } from '../persistence/loader.js';
 import { Contender } from '../sync/wakeups.js';
 import { Counter } from '../telemetry/counters.js';
 import { acquireForWriting, type Job } from './job.js';
@@ -77,7 +78,7 @@ function growIndexAhead({ keyspace: { index }, heap, durability: { gauges } }: S
 
 export function recover(store: Store, room: Room, survey: Survey, finish: (job: Job) => void): Recovered {
   const { keyspace, isolation, heap, durability } = store;
-  const applier = new Applier(hostOf(store, room, finish));
+  const loader = new Loader(hostOf(store, room, finish));
   const contender = new Contender(true);
   const files = [survey.snapshot, ...survey.segments].filter((file) => file !== undefined);
   const bytesBefore = new Map<string, number>();
@@ -89,8 +90,8 @@ export function recover(store: Store, room: Room, survey: Survey, finish: (job: 
     return keyspace.replaying(() =>
       readHistory(survey, (frame) => {
         finish({ contender, attempt: () => isolation.enter(contender) });
-        readFrame(frame, applier);
-        applier.release();
+        readFrame(frame, loader);
+        loader.finishRun();
         keyspace.freeGarbage();
         durability.gauges[Gauge.LoadedBytes] = (bytesBefore.get(frame.path) as number) + frame.end;
         growIndexAhead(store);
@@ -108,7 +109,7 @@ export function recover(store: Store, room: Room, survey: Survey, finish: (job: 
     }
     throw error;
   } finally {
-    applier.release();
+    loader.release();
     heap.data.mayOverdraw = false;
     if (isolation.enter(contender)) keyspace.index.expect(0);
   }

@@ -3,7 +3,7 @@ import { costOfBytes } from '../commands/cost.js';
 import { COMMANDS } from '../commands/table.js';
 import type { Batch } from '../protocol/batch.js';
 import type { ReplyWriter } from '../protocol/reply-writer.js';
-import { COST_PER_ARGUMENT, type Executor } from './executor.js';
+import { COST_PER_ARGUMENT, type Executor, type Requester } from './executor.js';
 import { Glance } from './glance.js';
 import { PlainCount, PlainSet } from './plain-writes.js';
 import type { Plan } from './plan.js';
@@ -51,7 +51,14 @@ export class Sprint {
   }
 
   /** For planned requests that have been let in, on a thread that is in the keyspace. Returns the first that it left. */
-  run(batch: Batch, from: number, end: number, reply: ReplyWriter, readsCopies: boolean): number {
+  run(
+    batch: Batch,
+    from: number,
+    end: number,
+    reply: ReplyWriter,
+    { readsCopies, clientName }: Requester,
+  ): number {
+    this.executor.store.keyspace.accounts.client = clientName;
     const replyStart = reply.length;
     let request = from;
     while (request < end && this.answer(batch, request, reply, readsCopies)) request++;

@@ -126,8 +126,8 @@ export class Journal {
     else if (change & Change.Retimed) effects.setExpiry(slot.key, expiryOf(slot));
   }
 
-  /** A whole record, for a string that has been replaced with no slot. */
-  overwrote(key: Slice, expiry: Expiry, value: Slice): void {
+  /** A whole record, for a string that has been written with no slot. */
+  wroteString(key: Slice, expiry: Expiry, value: Slice): void {
     this.counters.add(Counter.Changes);
     if (!this.describes) return;
     // With no log to take it too, it is written straight into the feed's ring.

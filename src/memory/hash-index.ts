@@ -30,7 +30,7 @@ import {
   replaceInChain,
 } from './bucket.js';
 import type { Heap } from './heap.js';
-import { type HashedKey, keyOf } from './record.js';
+import { type HashedKey, keyOf, RecordField } from './record.js';
 import { advance, type Move, NULL, offsetOf, type Ref, wordOf } from './ref.js';
 import { nextCursor } from './scan-cursor.js';
 
@@ -71,6 +71,8 @@ export class HashIndex {
   private readonly control: Int32Array;
   private readonly ownCount: number;
   private changes = 0;
+  /** Only keeps reads from being optimised out. */
+  private touched = 0;
   private expected = 0;
   private readonly overflowed = new Int32Array(MAX_PREFETCH);
   private readonly moving: Ref[] = [];
@@ -354,10 +356,11 @@ export class HashIndex {
         spareBuckets.push(next);
       clearBucket(heap, chain);
     }
-    // Reading every key's place first lets their cache misses overlap.
-    const keys = moving.map((record) => keyOf(heap, record));
-    for (let i = 0; i < keys.length; i++) {
-      const hash = heap.hasher.hash(keys[i].bytes, keys[i].start, keys[i].length);
+    // Reading every record first lets their cache misses overlap.
+    for (let i = 0; i < moving.length; i++) this.touched ^= heap.int(moving[i], RecordField.Shape);
+    for (let i = 0; i < moving.length; i++) {
+      const { bytes, start, length } = keyOf(heap, moving[i]);
+      const hash = heap.hasher.hash(bytes, start, length);
       const chain = this.locate(hash, buckets);
       while (!addToChain(heap, chain, hash, moving[i]))
         extendChain(heap, chain, hash, spareBuckets.pop() as Ref);

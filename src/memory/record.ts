@@ -8,7 +8,7 @@
  *
  * The key and its place never change while the block is in an index, so it can be read under the bucket's latch.
  */
-import { type Bytes, Slice } from '../protocol/bytes.js';
+import { type Bytes, copyBytes, Slice } from '../protocol/bytes.js';
 import { offsetOf, type Ref } from './ref.js';
 import type { Segments } from './segments.js';
 
@@ -48,5 +48,5 @@ export function initRecord(segments: Segments, record: Ref, key: HashedKey, exte
   for (let field = 0; field < RecordField.Shape; field += 4) segments.setInt(record, field, 0);
   segments.setInt(record, RecordField.Shape, shapeOf(key.keyLength, extensionBytes));
   const keyAt = offsetOf(record) + RecordField.HeaderBytes + extensionBytes;
-  new Slice(key.keyBytes, key.keyStart, key.keyLength).copyTo(segments.bytesOf(record), keyAt);
+  copyBytes(key.keyBytes, key.keyStart, segments.bytesOf(record), keyAt, key.keyLength);
 }

@@ -8,7 +8,7 @@ import { acquireForWriting, finishJob } from '../engine/job.js';
 import type { Store } from '../engine/store.js';
 import { WaiterService } from '../engine/waiter-service.js';
 import type { Namespace } from '../keyspace/namespaces/namespace.js';
-import { Overwrite } from '../keyspace/overwrite.js';
+import { ShortWrite } from '../keyspace/short-write.js';
 import { Limit, Shortage } from '../keyspace/shortage.js';
 import { LockedApplier } from '../persistence/locked-applier.js';
 import { EMPTY, Slice } from '../protocol/bytes.js';
@@ -54,7 +54,7 @@ function recordOf(write: (effects: EffectWriter) => void): Slice {
   return new Slice(effects.bytes, 0, effects.length);
 }
 
-class PlainRecord extends Overwrite {
+class PlainRecord extends ShortWrite {
   private piece = EMPTY;
 
   apply({ keys, pieces, plainValue }: RecordKeys, hash: number): boolean {

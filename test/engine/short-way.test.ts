@@ -6,6 +6,7 @@ import { resolveSettings } from '../../src/config/settings.js';
 import { Store } from '../../src/engine/store.js';
 import { Dice } from '../interop/differential/dice.js';
 import { inStep, pair } from '../replication/support.js';
+import { audit } from '../support/audit.js';
 import { hold, track } from '../support/locks.js';
 import { shareServer } from '../support/server.js';
 import { runThreads } from '../support/threads.js';
@@ -14,22 +15,21 @@ const shared = shareServer();
 const TIMES = 60_000;
 const FIRST_COUNT = 1_000_000;
 
+const WORKER = new URL('./short-way.worker.js', import.meta.url);
+
+const emptyStore = () =>
+  Store.allocate({ settings: resolveSettings({ workers: 3 }), version: '', bootId: '', startedMs: 0 });
+
 /** Three threads work on one key. Returns the sum of what they report. */
 async function race(task: string, value: string, withoutLatch: boolean) {
-  const memory = Store.allocate({
-    settings: resolveSettings({ workers: 3 }),
-    version: '',
-    bootId: '',
-    startedMs: 0,
-  });
+  const memory = emptyStore();
   const words = ['SET', 'k', value];
   await runThreads(new URL('./increment-thread.js', import.meta.url), 'repeat', 1, {
     memory,
     words,
     times: 1,
   });
-  const script = new URL('./short-way.worker.js', import.meta.url);
-  const counts = await runThreads<number>(script, task, 3, {
+  const counts = await runThreads<number>(WORKER, task, 3, {
     memory,
     length: value.length,
     times: TIMES,
@@ -47,6 +47,48 @@ test('each increment on three threads gets a number of its own, and some do not 
   for (let attempt = 0; attempt < 10 && sum === eachOnce; attempt++)
     sum = await race('sumCounts', `${FIRST_COUNT}`, true);
   expect(sum).not.toBe(eachOnce);
+});
+
+test('a key that three threads create at once is created once, and not when the latch is removed', async () => {
+  const surplus = async (withoutLatch: boolean) => {
+    const [memory, latest] = [emptyStore(), new Int32Array(new SharedArrayBuffer(4))];
+    const created = await runThreads(WORKER, 'countCreated', 3, {
+      memory,
+      latest,
+      times: 10_000,
+      withoutLatch,
+    });
+    if (!withoutLatch) audit(memory);
+    return created.reduce((sum, it) => sum + it) - latest[0];
+  };
+  expect(await surplus(false)).toBe(0);
+  let found = 0;
+  for (let attempt = 0; attempt < 10 && found === 0; attempt++) found = await surplus(true);
+  expect(found).not.toBe(0);
+});
+
+test('a new key is counted, listed and announced as the handler would do it', async () => {
+  const [writer, watcher] = [await shared.connect(), await shared.connect()];
+  const lengths = [0, 1, 40, 1005, 1006, 1007];
+  const observe = async (name: string, option: string) => {
+    await writer.run('FLUSHALL');
+    await writer.run(`CLIENT SETNAME ${name}`);
+    await watcher.run('KSUBSCRIBE k');
+    const events = [];
+    for (const [i, length] of lengths.entries()) {
+      await writer.call('SET', `k${i}`, 'v'.repeat(length), ...option.split(' ').filter(Boolean));
+      events.push(await watcher.next());
+    }
+    await watcher.run('KUNSUBSCRIBE');
+    const [{ keys, bytes }] = await writer.run('NAMESPACE STATS');
+    const writers = await writer.run('NAMESPACE WRITERS');
+    const blamed = writers.find((it: any) => it.client === name)['never-timed'];
+    const [, listed] = await writer.run('SCAN 0 COUNT 10000 TYPE string');
+    return { events, keys, bytes, blamed, listed: listed.sort(), size: await writer.run('DBSIZE') };
+  };
+  const short = await observe('short', '');
+  expect(short).toMatchObject({ keys: 6, blamed: 6, size: 6 });
+  expect(short).toEqual(await observe('long', 'NX'));
 });
 
 test('no read is torn by a write on another thread', async () => {

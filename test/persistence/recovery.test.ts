@@ -5,6 +5,7 @@ import getPort from 'get-port';
 import { describe, expect, test } from 'vitest';
 import { pathOf } from '../../src/persistence/directory.js';
 import { startServer } from '../../src/server/index.js';
+import { Dice } from '../interop/differential/dice.js';
 import { attach } from '../support/audit.js';
 import { DiskFaults } from '../support/disk-faults.js';
 import { Resp } from '../support/resp.js';
@@ -48,6 +49,43 @@ describe('a restart', () => {
       await close();
     }
     expect(Object.keys(expected)).toEqual(expect.arrayContaining(['late', 'victim', 'z2']));
+  });
+
+  test('keeps the order between plain strings, which are loaded in runs, and every other effect', async () => {
+    const dir = temporaryDirectory();
+    const { wire } = await persistent({ dir, flush: 'always' });
+    const dice = new Dice('runs of strings');
+    const key = () => `k${dice.between(0, 150)}`;
+    const others = [
+      () => `DEL ${key()}`,
+      () => `APPEND ${key()} x`,
+      () => `RENAME ${key()} ${key()}`,
+      () => `SET ${key()} timed EX 900`,
+      () => `EXPIRE ${key()} 900`,
+      () => `RPUSH ${key()} x`,
+    ];
+    const lines = dice.times(5000, 5000, () =>
+      dice.percent(95)
+        ? `SET ${key()} ${`${dice.between(0, 9)}`.repeat(dice.pick([1, 2, 40, 2000]))}`
+        : dice.pick(others)(),
+    );
+    const last = [
+      'MULTI',
+      'SET early 1',
+      'FLUSHALL',
+      'EXEC',
+      'SET a 1',
+      'DEL a',
+      'SET b 1',
+      'APPEND b 2',
+      'SET c 1',
+      'SET c 2',
+    ];
+    for (const part of [lines, last]) {
+      await Promise.all(part.map((line) => wire.run(line)));
+      const after = await persistent({ dir: crashImage(dir) });
+      expect(await contentsOf(after.wire)).toEqual(await contentsOf(wire));
+    }
   });
 
   test('leaves out what a failed step had put back, and includes a served pop', async () => {

@@ -100,6 +100,12 @@ export class Accounts {
       this.blame(namespace, wasTimed ? Lapse.LostLifetime : Lapse.NeverTimed);
   }
 
+  /** Books a new entry that has no slot and no lifetime. Its state has the namespace's stamp. */
+  bookPermanent(namespace: Namespace, hash: number, sizeBytes: number, state: number): void {
+    this.count(namespace, hash, sizeBytes, state);
+    this.blame(namespace, Lapse.NeverTimed);
+  }
+
   blame({ account }: Namespace, lapse: Lapse): void {
     if (this.client !== undefined) this.writers.count(account, this.client, lapse);
   }
@@ -155,6 +161,10 @@ export class Accounts {
   private enter(slot: Slot, sizeBytes: number): void {
     const { namespace, state, hash } = slot;
     slot.setState((state & ~State.Generation) | namespace.stamp);
+    this.count(namespace, hash, sizeBytes, state);
+  }
+
+  private count(namespace: Namespace, hash: number, sizeBytes: number, state: number): void {
     this.ledger.enter(namespace.account, 1, sizeBytes, state);
     if (!namespace.mayEvict(state)) return;
     this.marks.set(CEILING_POOL, hash);

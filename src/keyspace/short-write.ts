@@ -1,6 +1,6 @@
 /**
- * The short way to replace a short string that nobody holds and whose block suits the new value. As in engine/glance.ts, the
- * bucket's latch stands in for the entry's lock. No memory changes hands, so there is nothing to admit or to book.
+ * The short way to write a short string: into a key that has no entry, or over one that nobody holds and whose block suits
+ * the new value. As in engine/glance.ts, the bucket's latch stands in for the entry's lock.
  */
 import { Entry, Payload, payloadOffset, State } from './entry.js';
 import { used } from './eviction/policy.js';
@@ -8,17 +8,19 @@ import type { Keyspace } from './keyspace.js';
 import { KeyEvent } from './listeners/event-tray.js';
 import type { Namespace } from './namespaces/namespace.js';
 import { MAX_INLINE_ENTRY_BYTES, suits } from './stored-cell.js';
-import { type HashedKey, RecordField } from '../memory/record.js';
+import { type HashedKey, initRecord, RecordField } from '../memory/record.js';
 import { NULL, offsetOf, type Ref, wordOf } from '../memory/ref.js';
 import { type Bytes, copyBytes, EMPTY } from '../protocol/bytes.js';
+import { Counter } from '../telemetry/counters.js';
 import { ValueType } from '../values/cell.js';
 
 /** With any of the others set, the change means more than new bytes. */
 const CHECKED = State.Type | State.Awaited | State.Pinned | State.Generation;
 const STRING = ValueType.String << State.TypeShift;
+const LISTED_STRING = STRING | (ValueType.String << State.ListedTypeShift);
 const LENGTH = Payload.LengthMask << Payload.LengthShift;
 
-export abstract class Overwrite implements HashedKey {
+export abstract class ShortWrite implements HashedKey {
   keyBytes = EMPTY.bytes;
   keyStart = 0;
   keyLength = 0;
@@ -40,12 +42,13 @@ export abstract class Overwrite implements HashedKey {
     this.hash = hash;
     const bucket = guard.latch(hash);
     const entry = index.find(bucket, this);
-    const isDone = entry !== NULL && this.replace(entry);
+    const isDone = entry === NULL ? this.create(bucket) : this.replace(entry);
     guard.unlatch(bucket);
+    if (entry === NULL) index.rebalance();
     return isDone;
   }
 
-  /** These three are called under the latch, and must not wait. */
+  /** These four are called under the latch, and must not wait. */
   protected abstract admits(namespace: Namespace, state: number): boolean;
   protected abstract record(): void;
 
@@ -54,13 +57,53 @@ export abstract class Overwrite implements HashedKey {
     return (state & State.Timed) === 0;
   }
 
+  /** Whether a key that is absent may be given the value, with no lifetime. */
+  protected prepareAbsent(): boolean {
+    return true;
+  }
+
+  /** Under the latch, as any other write does it with its locks: a walk that starts later will see this change. */
+  private begin(): Namespace {
+    this.keyspace.beginCommand();
+    return this.keyspace.accounts.namespaces.current.find(this.keyBytes, this.keyStart, this.keyLength);
+  }
+
+  private conclude(): true {
+    const { listeners } = this.keyspace;
+    this.record();
+    if (listeners.any) listeners.tell(KeyEvent.Written, this);
+    return true;
+  }
+
+  /** A key that is locked, watched or waited for has a placeholder, and so never comes here. */
+  private create(bucket: Ref): boolean {
+    const { heap, index, accounts, counters, ghost, recorder } = this.keyspace;
+    const namespace = this.begin();
+    const state = LISTED_STRING | namespace.stamp | (recorder.keeper.parity === 1 ? State.Epoch : 0);
+    if (!this.prepareAbsent() || !this.admits(namespace, state)) return false;
+    const { keyLength, valueLength, hash } = this;
+    const at = RecordField.HeaderBytes + keyLength;
+    const entry = at + valueLength > MAX_INLINE_ENTRY_BYTES ? NULL : heap.data.tryOptional(at + valueLength);
+    if (entry === NULL) return false;
+    initRecord(heap, entry, this, 0);
+    if (!index.insert(bucket, hash, entry)) {
+      heap.free(entry);
+      return false;
+    }
+    const hasReturned = (state & namespace.evictableBits) !== 0 && ghost.recalls(hash);
+    heap.setInt(entry, Entry.State, hasReturned ? used(state) : state);
+    heap.setInt(entry, RecordField.Shape, keyLength | (valueLength << Payload.LengthShift));
+    copyBytes(this.valueBytes, this.valueStart, heap.bytesOf(entry), offsetOf(entry) + at, valueLength);
+    counters.add(Counter.Keys);
+    accounts.bookPermanent(namespace, hash, heap.data.sizeOf(entry), state);
+    return this.conclude();
+  }
+
+  /** No memory changes hands, so there is nothing to book. */
   private replace(entry: Ref): boolean {
-    const { keyspace, keyBytes } = this;
-    const { heap } = keyspace;
+    const { heap } = this.keyspace;
     if (Atomics.load(heap.wordsOf(entry), wordOf(entry)) !== 0) return false;
-    // Under the latch, as any other write does it with its locks: a walk that starts later will see this change.
-    keyspace.beginCommand();
-    const namespace = keyspace.accounts.namespaces.current.find(keyBytes, this.keyStart, this.keyLength);
+    const namespace = this.begin();
     const state = heap.int(entry, Entry.State);
     const shape = heap.int(entry, RecordField.Shape);
     if ((state & CHECKED) !== (STRING | namespace.stamp)) return false;
@@ -80,8 +123,6 @@ export abstract class Overwrite implements HashedKey {
       Entry.State,
       (state & namespace.evictableBits ? used(state) : state) & ~State.VersionHigh,
     );
-    this.record();
-    if (keyspace.listeners.any) keyspace.listeners.tell(KeyEvent.Written, this);
-    return true;
+    return this.conclude();
   }
 }
