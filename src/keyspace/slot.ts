@@ -140,7 +140,9 @@ export class Slot extends StoredCell implements Cell {
   }
 
   resize(length: number): void {
-    this.stage(length, this.extensionFor(this.lifetime), length > this.length);
+    const extensionBytes = this.extensionFor(this.lifetime);
+    if (this.resizeInline(length, extensionBytes)) return;
+    this.stage(length, extensionBytes, length > this.length);
     this.install(length, Math.min(length, this.length));
   }
 

@@ -1,7 +1,7 @@
 import type { HashIndex } from '../memory/hash-index.js';
 import type { Heap } from '../memory/heap.js';
 import { extensionBytesOf, type HashedKey, RecordField, shapeOf } from '../memory/record.js';
-import { type Move, NULL, offsetOf, type Ref } from '../memory/ref.js';
+import { Geometry, type Move, NULL, offsetOf, type Ref } from '../memory/ref.js';
 import { MAX_SMALL_BYTES } from '../memory/size-classes.js';
 import { type Bytes, copyBytes, EMPTY } from '../protocol/bytes.js';
 import type { EntryGuard } from './entry-guard.js';
@@ -88,6 +88,36 @@ export class StoredCell implements HashedKey {
       this.start = offsetOf(this.block);
       this.length = bytes.view.getInt32(at + Payload.Length, true);
     }
+  }
+
+  /**
+   * Both steps at once, for the usual change of size: the payload stays inline and the extension as it is. Otherwise, or with
+   * no memory, it returns false and has done nothing.
+   */
+  protected resizeInline(length: number, extensionBytes: number): boolean {
+    const { heap, entry } = this;
+    if (this.staged || this.block !== NULL || !heap.isData(entry)) return false;
+    const shape = shapeOf(this.keyLength, extensionBytes);
+    const at = payloadOffset(shape);
+    if (this.start !== offsetOf(entry) + at || at + length > MAX_INLINE_ENTRY_BYTES) return false;
+    if (!suits(heap.data.sizeOf(entry), at + length)) {
+      const replacement = heap.data.tryOptional(at + length);
+      if (replacement === NULL) return false;
+      const keptBytes = at + Math.min(length, this.length);
+      heap.copyUnits(entry, replacement, 1, (keptBytes + Geometry.UnitBytes - 1) >> Geometry.UnitShift);
+      // Others mark the lock word under the latch, so it is copied under the latch.
+      const bucket = this.guard.latch(this.hash);
+      heap.copyUnits(entry, replacement, 0, 1);
+      this.index.replace(bucket, this.hash, entry, replacement);
+      this.guard.unlatch(bucket);
+      heap.data.free(entry);
+      this.entry = replacement;
+      this.bytes = heap.bytesOf(replacement);
+      this.start = offsetOf(replacement) + at;
+    }
+    heap.setInt(this.entry, RecordField.Shape, shape | (length << Payload.LengthShift));
+    this.length = length;
+    return true;
   }
 
   /** Throws OOM, but never for a payload and an extension that fit where they are. */

@@ -132,7 +132,8 @@ export function replaceInChain(heap: Heap, chain: Ref, hash: number, record: Ref
   for (let bucket = chain; bucket !== NULL; previous = bucket, bucket = nextBucket(heap, bucket)) {
     const words = heap.wordsOf(bucket);
     const at = wordOf(bucket);
-    for (let place = 0; place < Bucket.Places; place++) {
+    for (let found = placesMatching(words, at, tagOf(hash)); found !== 0; found ^= 1 << lastPlace(found)) {
+      const place = lastPlace(found);
       if (words[at + Bucket.Records + place] !== record) continue;
       setPlace(words, at, place, replacement === NULL ? 0 : tagOf(hash), replacement);
       const tags = words[at + Bucket.Tags] | words[at + Bucket.Tags + 1] | words[at + Bucket.Tags + 2];

@@ -108,7 +108,17 @@ export function copyBytes(source: Bytes, from: number, target: Bytes, to: number
 }
 
 export function moveBytes(bytes: Bytes, from: number, to: number, length: number): void {
-  if (length > 0) bytes.buffer.copyWithin(to, from, from + length);
+  if (length > LOOP_LIMIT_BYTES) return void bytes.buffer.copyWithin(to, from, from + length);
+  const { view } = bytes;
+  if (to < from) {
+    let i = 0;
+    for (; i + 4 <= length; i += 4) view.setInt32(to + i, view.getInt32(from + i, true), true);
+    for (; i < length; i++) view.setUint8(to + i, view.getUint8(from + i));
+  } else {
+    let i = length;
+    for (; i >= 4; i -= 4) view.setInt32(to + i - 4, view.getInt32(from + i - 4, true), true);
+    for (; i > 0; i--) view.setUint8(to + i - 1, view.getUint8(from + i - 1));
+  }
 }
 
 export function equalBytes(a: Bytes, aStart: number, b: Bytes, bStart: number, length: number): boolean {
