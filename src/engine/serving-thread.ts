@@ -136,7 +136,7 @@ export class ServingThread {
 
   settle(): void {
     const { store, scheduler, courier, waiters } = this;
-    this.stopwatch?.loop.noteWork();
+    this.stopwatch?.loop.noteRoutine();
     if (scheduler.hasDue) scheduler.runDue();
     if (store.keyspace.ready.length > 0) this.serveWaiters();
     store.isolation.leave();
@@ -286,7 +286,7 @@ export class ServingThread {
 
   private tick(): void {
     if (this.stopping) return;
-    this.stopwatch?.loop.noteWork();
+    this.stopwatch?.loop.noteRoutine();
     this.lastTickMs = performance.now();
     this.warden?.tick(TICK_MS);
     this.executor.disk?.measureLagMs();

@@ -11,6 +11,9 @@ import { monotonicUs } from '../sync/spin-meter.js';
 import type { Timings } from './timings.js';
 
 const BEAT_MS = 25;
+/** Waking costs up to 0.2 ms, so a thread that has had nothing to do for this many beats takes them slower. */
+const BEATS_TO_REST = 40;
+const RESTING_BEAT_MS = 125;
 /** Timers go by whole milliseconds, so a beat can be this late on an idle thread. */
 const TIMER_SLACK_US = 2000;
 
@@ -43,12 +46,20 @@ export class LoopWatch {
   private readonly neverBusyUs = this.sinceUs - this.idleMs * 1000;
   /** Infinity until the first beat, since a thread that is still starting keeps nobody waiting. */
   private dueUs = Infinity;
-  private readonly beats = setInterval(() => this.beat(), BEAT_MS).unref();
+  private quietBeats = 0;
+  private periodMs = BEAT_MS;
+  private beats = setInterval(() => this.beat(), BEAT_MS).unref();
 
   constructor(private readonly timings: Timings) {}
 
   /** Must come before any work that can be long. */
   noteWork(): void {
+    this.noteRoutine();
+    this.rouse();
+  }
+
+  /** The same, for work that an idle thread does too. */
+  noteRoutine(): void {
     if (!this.isInPass) this.beginPass();
   }
 
@@ -58,6 +69,7 @@ export class LoopWatch {
     if (this.isInPass) this.polledUs = nowUs();
     else this.beginPass();
     this.hasRead = true;
+    this.rouse();
   }
 
   /** When a wake-up that is seen at `seenUs` most likely came. From then on, its caller was waiting for the thread. */
@@ -72,6 +84,7 @@ export class LoopWatch {
 
   stop(): void {
     clearInterval(this.beats);
+    this.periodMs = BEAT_MS;
     this.dueUs = Infinity;
     this.timings.expectBeat(0);
   }
@@ -95,11 +108,24 @@ export class LoopWatch {
     this.end = undefined;
   };
 
+  private rouse(): void {
+    this.quietBeats = 0;
+    if (this.periodMs !== BEAT_MS && this.dueUs > nowUs() + BEAT_MS * 1000) this.expectBeat(nowUs(), BEAT_MS);
+  }
+
+  private expectBeat(fromUs: number, periodMs: number): void {
+    this.dueUs = fromUs + periodMs * 1000;
+    this.timings.expectBeat(this.dueUs);
+    if (periodMs === this.periodMs) return;
+    this.periodMs = periodMs;
+    clearInterval(this.beats);
+    this.beats = setInterval(() => this.beat(), periodMs).unref();
+  }
+
   private beat(): void {
-    this.noteWork();
+    this.noteRoutine();
     const beatUs = nowUs();
     this.timings.noteBeat(Math.max(beatUs - this.dueUs, 0), beatUs - this.idleMs * 1000 - this.neverBusyUs);
-    this.dueUs = beatUs + BEAT_MS * 1000;
-    this.timings.expectBeat(this.dueUs);
+    this.expectBeat(beatUs, ++this.quietBeats < BEATS_TO_REST ? BEAT_MS : RESTING_BEAT_MS);
   }
 }
