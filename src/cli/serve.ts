@@ -8,11 +8,12 @@ import { TOKEN_SECRET_VARIABLE } from '../config/sources.js';
 import { launch } from '../server/launch.js';
 import { summarise } from './summary.js';
 
-// A command passes through many small functions, and V8 stops inlining them too soon: these budgets save about a
-// third of the engine's time. They apply to the whole process, so `startServer` leaves them to the program around it.
+// A command passes through many small functions, and V8 stops inlining them too soon: these budgets save up to a
+// third of the engine's time. A cumulative budget of 20,000 gained no more, and took three times as long to compile.
+// They apply to the whole process, so `startServer` leaves them to the program around it.
 const V8_FLAGS = [
   '--max-inlined-bytecode-size=1200',
-  '--max-inlined-bytecode-size-cumulative=20000',
+  '--max-inlined-bytecode-size-cumulative=8000',
   '--max-inlined-bytecode-size-absolute=30000',
   // A young collection takes well under a millisecond alone. With helpers it took up to 50 ms when they had no core.
   '--no-parallel-scavenge',
@@ -45,7 +46,6 @@ export async function serve(settings: Settings, version: string): Promise<number
     });
   });
 
-  setFlagsFromString(V8_FLAGS);
   const launching = launch(settings, log, undefined, process.env[TOKEN_SECRET_VARIABLE] || undefined).catch(
     (error: Error) => {
       log.debug({ err: error }, 'could not start');
@@ -54,6 +54,9 @@ export async function serve(settings: Settings, version: string): Promise<number
   );
   const server = await launching;
   if (!server) return 1;
+  // Not sooner: new flags void the cache of Node's own code that each thread starts from, and a load is over before code
+  // that is compiled with these has paid for itself.
+  setFlagsFromString(V8_FLAGS);
 
   log.info({ version, url: server.url, respPort: server.respPort, settings }, 'ready');
   console.log(summarise(settings, server, version));
