@@ -7,7 +7,8 @@ import { Store } from '../dist/src/engine/store.js';
 import { Batch } from '../dist/src/protocol/batch.js';
 import { CborReader } from '../dist/src/protocol/cbor-reader.js';
 
-const WARM_UP_SECONDS = 0.5;
+/** Long enough for the compiler to finish. It would have a core to itself beside one thread, and take from the others. */
+const WARM_UP_SECONDS = 2;
 
 /** Plays its script once, or for `seconds` after a warm-up. Returns commands a second. */
 export async function drive({ memory, script, seconds, thread, threads }) {

@@ -5,7 +5,9 @@ import { setFlagsFromString } from 'node:v8';
 import { readKeys, withClient } from '../client.js';
 import { makeKey } from '../keys.js';
 import { Pool } from '../load/pool.js';
-import { type Batches, encodeBatch } from '../load/script.js';
+import { resp } from '../load/resp.js';
+import { type Batches, encodeSteps, pack } from '../load/script.js';
+import { webSocket } from '../load/websocket.js';
 import type { Wire } from '../load/wire.js';
 import { PACE_MS, PACED_KEYS, PacedReaders } from '../paced-readers.js';
 import { alternate, formatNumber, pluck, type Row } from '../row.js';
@@ -23,18 +25,18 @@ const READ_BACK_ONE_IN = 101;
 
 const newKey = (number: number) => makeKey(PACED_KEYS + number, valueBytes);
 
-/** Each batch is encoded when it is due. Encoded beforehand they would fill a gigabyte, and pause the generator. */
-function writes(wire: Wire, connection: number, part: number): Batches {
-  const length = KEYS_EACH / PARTS / BATCH_SIZE;
-  return {
-    length,
-    at(index) {
-      const first = (part * length + index) * BATCH_SIZE;
-      return encodeBatch(wire, first, first + BATCH_SIZE, (at) =>
-        setValue(newKey(at * connections + connection)),
-      );
-    },
-  };
+/** By part and connection. They take about 700 MB for each wire, and made as they were due they would pause the generator. */
+function writesFor(wire: Wire): Batches[][] {
+  const count = KEYS_EACH / PARTS;
+  return Array.from({ length: PARTS }, (_, part) =>
+    Array.from({ length: connections }, (_, connection) =>
+      pack(
+        encodeSteps(wire, count, BATCH_SIZE, (at) =>
+          setValue(newKey((part * count + at) * connections + connection)),
+        ),
+      ),
+    ),
+  );
 }
 
 async function checkContents(server: Server): Promise<void> {
@@ -49,7 +51,7 @@ async function checkContents(server: Server): Promise<void> {
   if (wrong >= 0) throw new Error(`${server.name} has ${found[wrong]} in ${keys[wrong].name}`);
 }
 
-async function grow(server: Server) {
+async function grow(server: Server, writes: Batches[][]) {
   const readers = await PacedReaders.prepare(server);
   const writers = await Pool.open(server, connections);
   const sets = createHistogram();
@@ -59,10 +61,8 @@ async function grow(server: Server) {
   stalls.enable();
   const startMs = performance.now();
   const [, gets] = await readers.during(async () => {
-    for (let part = 0; part < PARTS; part++) {
-      const scripts = writers.connections.map((_, connection) => writes(server.wire, connection, part));
+    for (const [part, scripts] of writes.entries())
       await writers.run(scripts, { latency: part === 0 ? sets : laterSets });
-    }
   });
   const seconds = (performance.now() - startMs) / 1000;
   stalls.disable();
@@ -81,7 +81,10 @@ export const growthRow: Row = {
     // The generator's own pauses count as waits, and its collector's helpers would make them longer.
     setFlagsFromString('--no-parallel-scavenge');
     const starts = [() => startOneWorker(options), startValkey] as const;
-    const samples = await alternate(options.rounds, starts, (start) => withServer(start, grow));
+    const writes = new Map([webSocket, resp].map((wire) => [wire, writesFor(wire)]));
+    const samples = await alternate(options.rounds, starts, (start) =>
+      withServer(start, (server) => grow(server, writes.get(server.wire)!)),
+    );
     const inMs = (name: string, nanoseconds: (run: (typeof samples)[0][0]) => number) => ({
       name: `${name}, ms`,
       samples: pluck(samples, (run) => nanoseconds(run) / 1e6),

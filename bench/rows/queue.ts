@@ -13,6 +13,8 @@ const JOBS_PER_SECOND_ASKED = 10_000;
 const BATCH = 1000;
 const CONCURRENCY = 100;
 const TEXT_BYTES = 100;
+/** By time, since one run of the quicker side is over long before its code is compiled. */
+const WARM_UP_SECONDS = 4;
 const LONGEST_RUN_MS = 300_000;
 
 interface Payload {
@@ -122,7 +124,9 @@ export const queueRow: Row = {
     const jobs = Math.round(options.seconds * JOBS_PER_SECOND_ASKED);
     const servers = [await startOneWorker(options), await startValkey()];
     const sides = [latchkeyOn(servers[0]), bullOn(servers[1])] as const;
-    for (const side of sides) await measure(side, jobs);
+    for (const side of sides) {
+      for (let seconds = 0; seconds < WARM_UP_SECONDS;) seconds += (await measure(side, jobs)).seconds;
+    }
     const samples = await alternate(options.rounds, sides, (side) => measure(side, jobs));
     await Promise.all(servers.map((server) => server.close()));
     return {
@@ -147,7 +151,7 @@ export const queueRow: Row = {
       ],
       method:
         `${formatNumber(jobs)} jobs, each a number and ${TEXT_BYTES} characters, added ${formatNumber(BATCH)} at a time while a ` +
-        `consumer runs ${CONCURRENCY} at once, after one run to warm up. Timed until the last handler has run. No persistence. ` +
+        `consumer runs ${CONCURRENCY} at once, after ${WARM_UP_SECONDS} s of the same to warm up. Timed until the last handler has run. No persistence. ` +
         'Every job is checked to come once and intact, and the queue to end empty.',
     };
   },
