@@ -114,6 +114,8 @@ export class ServingThread {
       this.queries.wake();
       this.keyEvents.wake();
       this.settle();
+      // A parked caller's reply would otherwise wait for the bell to be listened to again, and for the end of the pass.
+      this.flush();
       return !this.stopped;
     });
   }

@@ -125,6 +125,8 @@ export class WaiterService {
     const { call } = executor;
     const { heap, tracking } = executor.store.keyspace;
     const waiter = tracking.waiterAt(place);
+    const thread = heap.int(waiter, Waiter.Thread);
+    executor.store.mail.forewarn(thread);
     loadWaiter(heap, waiter, request);
     const command = resolveCommand(request, 0) as Command;
     call.pointAt(request, 0, command);
@@ -162,7 +164,7 @@ export class WaiterService {
     tracking.leave(slot, place);
     // The caller's thread may pick the reply up at once, and holds it only for records that are in the log by then.
     executor.store.keyspace.journal?.commit();
-    this.send(heap.int(waiter, Waiter.Thread), heap.int(waiter, Waiter.Ticket), reply);
+    this.send(thread, heap.int(waiter, Waiter.Ticket), reply);
   }
 
   /** The caller is claimed and cannot wait for room. Where eviction can pay it back, its move may overdraw. */

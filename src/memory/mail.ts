@@ -90,6 +90,11 @@ export class Mail {
     if (thread !== this.thread) this.unrung.add(thread);
   }
 
+  /** A thread takes longer to wake than a letter takes to write, so it is woken ahead of a batch's first. */
+  forewarn(thread: number): void {
+    if (thread !== this.thread && !this.unrung.has(thread)) this.doorbells.ring(thread);
+  }
+
   /** Wakes the threads that were sent letters. Called once a batch. */
   ring(): void {
     if (this.unrung.size === 0) return;
