@@ -44,6 +44,10 @@ export const getValue = (key: Key, version = 0): Step => ({
   reply: key.value(version),
 });
 
+const setForAnHour = (key: Key, version: number): Step => ({
+  command: ['SET', key.name, key.value(version), 'EX', '3600'],
+  reply: OK,
+});
 const setCounter = (key: Key): Step => ({ command: ['SET', key.name, String(key.number)], reply: OK });
 
 // Lists always keep their element 0, so that no timed command creates or deletes a key.
@@ -103,6 +107,13 @@ export const workloads: readonly Workload[] = [
     step: (key) => setValue(key),
     check: (key) => getValue(key),
     restore: (key) => ({ command: ['DEL', key.name], reply: 1 }),
+  },
+  {
+    ...set,
+    name: 'set-ex',
+    target: undefined,
+    fill: (key) => setForAnHour(key, 0),
+    step: (key, visit) => setForAnHour(key, visit + 1),
   },
   {
     ...STANDARD,

@@ -1,5 +1,6 @@
 import type { Command } from '../commands/command.js';
 import { costOfBytes } from '../commands/cost.js';
+import { TIME_UNITS } from '../commands/deadlines.js';
 import { COMMANDS } from '../commands/table.js';
 import type { Batch } from '../protocol/batch.js';
 import type { ReplyWriter } from '../protocol/reply-writer.js';
@@ -14,12 +15,16 @@ const enum Way {
   Set,
   Add,
   Subtract,
+  SetForSeconds,
+  SetForMs,
 }
 
 /** They are of one family, so a run of them is timed together. */
 const WAYS: Record<string, Way> = {
   GET: Way.Read,
   SET: Way.Set,
+  SETEX: Way.SetForSeconds,
+  PSETEX: Way.SetForMs,
   INCR: Way.Add,
   INCRBY: Way.Add,
   DECR: Way.Subtract,
@@ -71,6 +76,10 @@ export class Sprint {
     const hash = this.plan.hashOf(request);
     if (way === Way.Read) return this.glance.answer(batch, request, hash, reply, readsCopies);
     if (way === Way.Set) return this.set.answer(batch, request, hash, reply);
-    return way !== Way.None && this.count.answer(batch, request, hash, reply, way === Way.Add ? 1 : -1);
+    if (way === Way.Add || way === Way.Subtract)
+      return this.count.answer(batch, request, hash, reply, way === Way.Add ? 1 : -1);
+    if (way === Way.None) return false;
+    const unit = way === Way.SetForSeconds ? TIME_UNITS.EX : TIME_UNITS.PX;
+    return this.set.answerTimed(batch, request, hash, reply, unit.ms);
   }
 }

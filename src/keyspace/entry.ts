@@ -71,9 +71,11 @@ export interface Lifetime {
 
 export const PERMANENT: Lifetime = { deadlineMs: 0, idleMs: 0 };
 
+export const FIXED_EXTENSION_BYTES = 8;
+
 export function extensionBytesFor({ deadlineMs, idleMs }: Lifetime): number {
   if (idleMs !== 0) return Entry.IdleMs + 8 - RecordField.HeaderBytes;
-  return deadlineMs === 0 ? 0 : 8;
+  return deadlineMs === 0 ? 0 : FIXED_EXTENSION_BYTES;
 }
 
 export function typeIn(state: number): ValueType {

@@ -57,10 +57,11 @@ function recordOf(write: (effects: EffectWriter) => void): Slice {
 class PlainRecord extends ShortWrite {
   private piece = EMPTY;
 
-  apply({ keys, pieces, plainValue }: RecordKeys, hash: number): boolean {
+  apply({ keys, pieces, plainValue, plainExpiry }: RecordKeys, hash: number): boolean {
     if (plainValue === undefined) return false;
     const key = keys[0];
     this.piece = pieces[0];
+    this.deadlineMs = plainExpiry.deadlineMs;
     this.valueBytes = plainValue.bytes;
     this.valueStart = plainValue.start;
     this.valueLength = plainValue.length;

@@ -25,8 +25,9 @@ export function slotOfRecord({ buffer }: Bytes, start: number): number {
 export class RecordKeys implements Effects {
   /** A key may be here more than once. */
   readonly keys: Slice[] = [];
-  /** If all that it does is to set its key to a permanent string. */
+  /** If all that it does is to set its key to a string with no idle time. */
   plainValue: Slice | undefined = undefined;
+  plainExpiry = NO_EXPIRY;
   flushes = false;
   sizeBytes = 0;
   private ends = 0;
@@ -63,7 +64,10 @@ export class RecordKeys implements Effects {
     const [{ start, length }] = this.pieces;
     const isAll =
       this.keys.length === 0 && this.pieces.length === 1 && value.start + value.length + 1 === start + length;
-    if (isAll && expiry === NO_EXPIRY && key.bytes.buffer[start] === Op.PutString) this.plainValue = value;
+    if (isAll && expiry.idleMs === 0 && key.bytes.buffer[start] === Op.PutString) {
+      this.plainValue = value;
+      this.plainExpiry = expiry;
+    }
     this.select(key);
   }
 

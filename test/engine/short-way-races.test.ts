@@ -86,6 +86,7 @@ describe.each(MODELS)('under %s', (isolation) => {
       const value = 'v'.repeat(dice.pick([1, 30, 200, 1000]));
       return dice.pick([
         `SET ${key}s ${value}`,
+        `SET ${key}t ${value} EX ${dice.between(1000, 2000)}`,
         `APPEND ${key}s ${value}`,
         `INCR ${key}n`,
         `HSET ${key}h f${dice.between(0, 5)} ${value.slice(0, 40)}`,

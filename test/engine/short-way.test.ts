@@ -5,11 +5,13 @@ import { expect, test } from 'vitest';
 import { resolveSettings } from '../../src/config/settings.js';
 import { Store } from '../../src/engine/store.js';
 import { Dice } from '../interop/differential/dice.js';
+import { persistent, temporaryDirectory } from '../persistence/support.js';
 import { inStep, pair } from '../replication/support.js';
 import { audit } from '../support/audit.js';
 import { hold, track } from '../support/locks.js';
 import { shareServer } from '../support/server.js';
 import { runThreads } from '../support/threads.js';
+import type { Wire } from '../support/wire.js';
 
 const shared = shareServer();
 const TIMES = 60_000;
@@ -89,6 +91,66 @@ test('a new key is counted, listed and announced as the handler would do it', as
   const short = await observe('short', '');
   expect(short).toMatchObject({ keys: 6, blamed: 6, size: 6 });
   expect(short).toEqual(await observe('long', 'NX'));
+});
+
+test('a lifetime is given, booked and refused as the handler would do it', async () => {
+  const wire = await shared.connect();
+  const times = ['500000', '0', '-1', '1.5', '', `${2 ** 53}`, `${2 ** 53 - 1}`, '9007199254741'];
+  const observe = async (forms: ((key: string, value: string, time: string) => string[])[]) => {
+    await wire.run('FLUSHALL');
+    const dice = new Dice('lifetimes');
+    const seen = [];
+    for (let step = 0; step < 1500; step++) {
+      const [key, value] = [`k${dice.between(0, 5)}`, 'v'.repeat(dice.pick([1, 3, 40, 998, 999]))];
+      const other = dice.pick(['DEL _', 'PERSIST _', 'SET _ v IDLE 9000000', 'SET _ v', 'SET _ v XX']);
+      if (dice.percent(30)) await wire.run(other.replace('_', key));
+      const [words, startMs] = [dice.pick(forms)(key, value, dice.pick(times)), Date.now()];
+      const reply = await wire.call(...words);
+      const leftMs = Number(await wire.run(`PEXPIRETIME ${key}`)) - startMs;
+      const [stats] = await wire.run('NAMESPACE STATS');
+      const info = /keys=\d+,expires=\d+/.exec(await wire.run('INFO keyspace'))?.[0];
+      const left = reply === 'OK' ? Math.round(leftMs / 100_000) : leftMs > 0;
+      seen.push([reply.code ?? reply, left, await wire.run(`STRLEN ${key}`), stats.keys, stats.bytes, info]);
+    }
+    return seen;
+  };
+  const short = await observe([
+    (key, value, time) => ['SET', key, value, 'eX', time],
+    (key, value, time) => ['SETEX', key, time, value],
+    (key, value, time) => ['SET', key, value, 'Px', time],
+    (key, value, time) => ['PSETEX', key, time, value],
+  ]);
+  // An option that is given twice leaves the short way.
+  const long = ['EX', 'EX', 'PX', 'PX'].map((unit) => (key: string, value: string, time: string) => [
+    ...['SET', key, value, unit, time, unit, time],
+  ]);
+  expect(short.map(([reply, left]) => `${reply} ${left}`)).toEqual(
+    expect.arrayContaining(['OK 5', 'OK 5000', 'ERR true']),
+  );
+  expect(short).toEqual(await observe(long));
+});
+
+test('the sweep frees a key at its first deadline or at a nearer one, and spares one that was put off', async () => {
+  const wire = await shared.connect();
+  const lines = ['SET k1 v PX 50', 'SETEX k2 1000 v', 'PSETEX k2 50 w', 'SET k3 v PX 50', 'SET k3 w EX 1000'];
+  await Promise.all(lines.map((line) => wire.run(line)));
+  await expect.poll(() => wire.run('DBSIZE')).toBe(1);
+  expect(await wire.run('TTL k3')).toBeGreaterThan(900);
+});
+
+test('a lifetime reaches a replica and a restart, for a new key and for one that had another', async () => {
+  const dir = temporaryDirectory();
+  const { primary, replica } = await pair({ persistence: 'log', flush: 'os', dir });
+  const lines = ['SET a 1 EX 100', 'SET b 1 EX 100', 'SET b 2 EX 900', 'SET c 1', 'SETEX d 9 1', 'SET d 2'];
+  await Promise.all(lines.map((line) => primary.wire.run(line)));
+  const read = (wire: Wire) =>
+    Promise.all([...'abcd'].flatMap((key) => [wire.run(`GET ${key}`), wire.run(`PEXPIRETIME ${key}`)]));
+  const expected = await read(primary.wire);
+  expect(Number(expected[3]) - Number(expected[1])).toBeGreaterThanOrEqual(800_000);
+  await inStep(primary, replica);
+  expect(await read(replica.wire)).toEqual(expected);
+  await primary.close();
+  expect(await read((await persistent({ dir })).wire)).toEqual(expected);
 });
 
 test('no read is torn by a write on another thread', async () => {

@@ -100,10 +100,10 @@ export class Accounts {
       this.blame(namespace, wasTimed ? Lapse.LostLifetime : Lapse.NeverTimed);
   }
 
-  /** Books a new entry that has no slot and no lifetime. Its state has the namespace's stamp. */
-  bookPermanent(namespace: Namespace, hash: number, sizeBytes: number, state: number): void {
+  /** Books a new entry that has no slot. Its state has the namespace's stamp. */
+  bookNew(namespace: Namespace, hash: number, sizeBytes: number, state: number): void {
     this.count(namespace, hash, sizeBytes, state);
-    this.blame(namespace, Lapse.NeverTimed);
+    if ((state & State.Timed) === 0) this.blame(namespace, Lapse.NeverTimed);
   }
 
   blame({ account }: Namespace, lapse: Lapse): void {

@@ -34,7 +34,7 @@ export function timingMetrics({ timings }: Store): Family[] {
     ),
     histogram(
       'event_loop_lag_seconds',
-      "How late a worker's 25 ms timer ran",
+      "How late a worker's timer ran",
       boundsSeconds,
       workers.map(({ lag }, worker) => distributionOf({ worker: `${worker}` }, lag)),
     ),
