@@ -163,7 +163,8 @@ export class WaiterService {
       leaveLease(heap, waiter, lease as Lease);
     tracking.leave(slot, place);
     // The caller's thread may pick the reply up at once, and holds it only for records that are in the log by then.
-    executor.store.keyspace.journal?.commit();
+    // The caller may then scan, which waits for no lock.
+    executor.store.locks.commit();
     this.send(thread, heap.int(waiter, Waiter.Ticket), reply);
   }
 

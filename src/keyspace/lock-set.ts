@@ -129,6 +129,17 @@ export class LockSet {
     return true;
   }
 
+  /** For a reply that leaves before `release`: shows the changes to the log, and to readers that take no lock. */
+  commit(): void {
+    this.keyspace.journal?.commit();
+    for (let i = 0; i < this.count; i++) {
+      const slot = this.slots[i];
+      if (!slot.changed) continue;
+      this.keyspace.commit(slot);
+      if (slot.weighed) this.keyspace.accounts.book(slot);
+    }
+  }
+
   release(): void {
     const { journal, listeners } = this.keyspace;
     journal?.commit();

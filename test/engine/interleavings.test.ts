@@ -200,6 +200,24 @@ test("under flush always, a served pop's reply waits for the pop's own record, h
   expect(syncedRecords).toBe(records);
 });
 
+test('a caller who has heard that its move was served finds it in a scan, however soon that comes', () => {
+  const { threads, connect } = stage();
+  const parked = connect(0);
+  parked.send('BLMOVE jobs taken LEFT LEFT 0');
+  const { mail } = threads[1].store;
+  const send = mail.send.bind(mail);
+  vi.spyOn(mail, 'send').mockImplementation((letter, thread) => {
+    send(letter, thread);
+    threads[0].settle();
+    parked.send('SCAN 0 COUNT 100');
+  });
+  connect(1).send('RPUSH jobs a');
+  expect(parked.heard).toEqual([
+    [1, 'a'],
+    [2, ['0', ['taken']]],
+  ]);
+});
+
 test('after the log has failed, a transaction that only reads is not in doubt, though it expires a key', () => {
   const { threads, rival, connect } = stage({ persistence: 'log', flush: 'always', dir: 'unused' });
   rival.durability.finishLoading();
