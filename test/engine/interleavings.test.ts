@@ -14,6 +14,7 @@ import { holderOf } from '../../src/sync/lock-word.js';
 import { Contender } from '../../src/sync/wakeups.js';
 import { attach, audit } from '../support/audit.js';
 import { MODELS } from '../support/server.js';
+import { standInOnce } from '../support/stand-in.js';
 
 const MIB = 1024 * 1024;
 
@@ -88,7 +89,7 @@ test('a senior read of an absent key does not take up an entry that is created j
   const { locks, keyspace } = rival;
   const writer = connect();
   const unlatch = keyspace.guard.unlatch.bind(keyspace.guard);
-  vi.spyOn(keyspace.guard, 'unlatch').mockImplementationOnce((bucket) => {
+  standInOnce(keyspace.guard, 'unlatch', (bucket) => {
     unlatch(bucket);
     writer.send('SET k v');
   });
@@ -188,7 +189,7 @@ test("under flush always, a served pop's reply waits for the pop's own record, h
   const { mail } = threads[1].store;
   const send = mail.send.bind(mail);
   let syncedRecords = 0;
-  vi.spyOn(mail, 'send').mockImplementation((letter, thread) => {
+  standInOnce(mail, 'send', (letter, thread) => {
     send(letter, thread);
     syncedRecords = sync();
     threads[0].settle();
@@ -206,7 +207,7 @@ test('a caller who has heard that its move was served finds it in a scan, howeve
   parked.send('BLMOVE jobs taken LEFT LEFT 0');
   const { mail } = threads[1].store;
   const send = mail.send.bind(mail);
-  vi.spyOn(mail, 'send').mockImplementation((letter, thread) => {
+  standInOnce(mail, 'send', (letter, thread) => {
     send(letter, thread);
     threads[0].settle();
     parked.send('SCAN 0 COUNT 100');

@@ -1,6 +1,6 @@
 // A key that is created by the short way has no placeholder and no lock, so each walk must meet it at the bucket's latch.
 
-import { describe, expect, test, vi } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { resolveSettings } from '../../src/config/settings.js';
 import type { Effects } from '../../src/effects/format.js';
 import { Executor } from '../../src/engine/executor.js';
@@ -21,6 +21,7 @@ import { contentsOf, persistent, runAll, temporaryDirectory } from '../persisten
 import { inStep, node } from '../replication/support.js';
 import { serveRegistry } from '../support/registry.js';
 import { MODELS } from '../support/server.js';
+import { standInOnce } from '../support/stand-in.js';
 import type { Wire } from '../support/wire.js';
 
 const BATCH = 100;
@@ -127,7 +128,7 @@ describe('what another thread does just before the latch is taken', () => {
     const { guard, index } = store.keyspace;
     store.isolation.enter(new Contender());
     const beforeLatch = (work: () => void) =>
-      vi.spyOn(guard, 'latch').mockImplementationOnce((hash) => (work(), index.latch(hash)));
+      standInOnce(guard, 'latch', (hash) => (work(), index.latch(hash)));
     return { store, beforeLatch };
   }
 
@@ -144,7 +145,7 @@ describe('what another thread does just before the latch is taken', () => {
       accounts.publish({ undeclared: 'allow', namespaces: [] });
     });
     let issued = 0;
-    vi.spyOn(guard, 'unlatch').mockImplementationOnce((bucket) => {
+    standInOnce(guard, 'unlatch', (bucket) => {
       issued = recorder.pipe.issued;
       index.unlatch(bucket);
     });
