@@ -109,12 +109,14 @@ export class Compactor {
     return true;
   }
 
-  /** One whole pass, due or not, for recovery, which has the store to itself. Returns whether it freed any page. */
+  /** One whole pass, due or not, by a caller that holds no lock. Returns whether any page was freed. */
   squeeze(): boolean {
     const { data, state } = this;
     const freeBefore = data.freeBytes();
-    if (!state.tryTake()) return false;
-    if (!this.isUnderWay) this.beginSparse();
+    while (!state.tryTake()) state.nap(1);
+    // One that is under way chose its spans before the latest frees.
+    this.work(() => false);
+    this.beginSparse();
     this.work(() => false);
     state.release();
     return data.freeBytes() > freeBefore;

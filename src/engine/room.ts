@@ -237,6 +237,10 @@ export class Room {
       if (this.serving) return Relief.TooHeavy;
       this.store.isolation.leave();
       const compacted = this.compactor.makeRoom(blockBytes, totalBytes);
+      // There may be room enough, in runs of pages that are too short for the write's spans.
+      const windowBytes = Math.ceil(shortage.neededBytes * GROWTH);
+      if (underestimated && !data.canServe(windowBytes) && this.compactor.makeRoom(windowBytes))
+        return Relief.Made;
       if (underestimated ? data.freeBytes() > freeBefore : compacted && fits()) return Relief.Made;
     }
     if (mustWait()) return this.awaitFence(shortage.neededBytes);

@@ -26,6 +26,8 @@ import { RecordKeys } from './record-keys.js';
 export const RUN_RECORDS = 64;
 /** What a byte of a record can take in memory, as a rule. */
 const BYTES_PER_RECORD_BYTE = 2;
+/** Of that, what a replica wants in one piece: the record's bytes, with room for headers and size classes. */
+const WINDOW_SHARE = 3 / 4;
 const ROOM_ATTEMPTS = 3;
 const ROOM_WAIT_MS = 100;
 const NAP_MS = 0.05;
@@ -249,13 +251,16 @@ export class Receiver {
     const { isPrimary } = standing.refresh();
     const spareBytes = isPrimary ? 0 : data.overdraftBytes / 2;
     const fits = (): boolean => data.freeBytes() + spareBytes >= neededBytes && data.canOverdraw(blockBytes);
-    if (fits()) return;
+    // Free pages that lie apart serve no span of several pages, and a record cannot wait for room once it has begun.
+    const windowBytes = isPrimary ? blockBytes : Math.max(Math.ceil(neededBytes * WINDOW_SHARE), blockBytes);
+    if (fits() && data.canOverdraw(windowBytes)) return;
     const { room } = this.executor;
     if (!isPrimary) {
       // The records may well free as much as they take, so they are tried whatever comes of this.
       if (!room.compactor.makeRoom(blockBytes, neededBytes) && data.strandedBytes() > spareBytes / 2)
         room.compactor.squeeze();
-      if (!data.canOverdraw(blockBytes)) room.compactor.makeRoom(blockBytes);
+      for (const sizeBytes of [windowBytes, blockBytes])
+        if (!data.canOverdraw(sizeBytes)) room.compactor.makeRoom(sizeBytes);
       return;
     }
     const [namespace] = keyspace.accounts.namespaces.refresh().all;

@@ -28,6 +28,16 @@ test('a replica compacts for a small change that needs a large block', async () 
   expect(await replica.wire.run('STRLEN grows')).toBe(20 * MIB + 1);
 });
 
+test('a primary and its replica gather free pages that lie apart, for a write of many small values', async () => {
+  const { primary, replica } = await pair(SMALL, SMALL);
+  // Each takes five pages, and a span of the later values takes fifteen.
+  await fill(primary.wire, 800, 'v'.repeat(36_000));
+  await primary.wire.callWith(['DEL', ...Array.from({ length: 400 }, (_, i) => `k${2 * i}`)]);
+  await fill(primary.wire, 500, 'v'.repeat(7600), 'small');
+  await expectInStepWithOneCopy(primary, replica);
+  expect(await replica.wire.run('DBSIZE')).toBe(900);
+});
+
 test('a replica frees what a transaction has deleted, for its later steps', async () => {
   const { primary, replica } = await pair(SMALL, SMALL);
   const { wire } = primary;
