@@ -28,6 +28,8 @@ export const RUN_RECORDS = 64;
 const BYTES_PER_RECORD_BYTE = 2;
 /** Of that, what a replica wants in one piece: the record's bytes, with room for headers and size classes. */
 const WINDOW_SHARE = 3 / 4;
+/** A window that cannot be cleared takes at most about a tenth of the replica's time. */
+const REST_PER_FAILED_WORK = 10;
 const ROOM_ATTEMPTS = 3;
 const ROOM_WAIT_MS = 100;
 const NAP_MS = 0.05;
@@ -94,6 +96,8 @@ export class Receiver {
   private readonly hashes = new Int32Array(RUN_RECORDS);
   private readonly scratch = new Int32Array(RUN_RECORDS);
   private readonly doesNotFit: LinkError;
+  /** The last window that could not be cleared. None as wide is tried until then. */
+  private failedWindow = { sizeBytes: 0, untilMs: 0 };
 
   constructor(private readonly store: Store) {
     const { keyspace, facts } = store;
@@ -252,15 +256,23 @@ export class Receiver {
     const spareBytes = isPrimary ? 0 : data.overdraftBytes / 2;
     const fits = (): boolean => data.freeBytes() + spareBytes >= neededBytes && data.canOverdraw(blockBytes);
     // Free pages that lie apart serve no span of several pages, and a record cannot wait for room once it has begun.
-    const windowBytes = isPrimary ? blockBytes : Math.max(Math.ceil(neededBytes * WINDOW_SHARE), blockBytes);
+    const windowBytes = isPrimary ? blockBytes : this.windowFor(neededBytes, blockBytes);
     if (fits() && data.canOverdraw(windowBytes)) return;
     const { room } = this.executor;
     if (!isPrimary) {
+      const startMs = performance.now();
       // The records may well free as much as they take, so they are tried whatever comes of this.
       if (!room.compactor.makeRoom(blockBytes, neededBytes) && data.strandedBytes() > spareBytes / 2)
         room.compactor.squeeze();
       for (const sizeBytes of [windowBytes, blockBytes])
         if (!data.canOverdraw(sizeBytes)) room.compactor.makeRoom(sizeBytes);
+      if (windowBytes > blockBytes && !data.canOverdraw(windowBytes)) {
+        const nowMs = performance.now();
+        this.failedWindow = {
+          sizeBytes: windowBytes,
+          untilMs: nowMs + (nowMs - startMs) * REST_PER_FAILED_WORK,
+        };
+      }
       return;
     }
     const [namespace] = keyspace.accounts.namespaces.refresh().all;
@@ -269,6 +281,12 @@ export class Receiver {
       room.make(new Shortage(Limit.Ceiling, namespace, neededBytes, blockBytes), attempt);
     }
     if (data.freeBytes() <= 0) throw this.doesNotFit;
+  }
+
+  private windowFor(neededBytes: number, blockBytes: number): number {
+    const { sizeBytes, untilMs } = this.failedWindow;
+    const windowBytes = Math.max(Math.ceil(neededBytes * WINDOW_SHARE), blockBytes);
+    return windowBytes >= sizeBytes && performance.now() < untilMs ? blockBytes : windowBytes;
   }
 
   private finish(attempt: () => boolean): void {

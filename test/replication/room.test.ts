@@ -38,6 +38,31 @@ test('a primary and its replica gather free pages that lie apart, for a write of
   expect(await replica.wire.run('DBSIZE')).toBe(900);
 });
 
+test('a replica does not try for every write to clear a window that it cannot', async () => {
+  const { primary, replica } = await pair(SMALL, SMALL);
+  const { wire } = primary;
+  const value = 'v'.repeat(6000);
+  for (let i = 0; i < 64; i++) await wire.call('SET', `k${i}`, value);
+  // The gaps are too short for the large values to move into.
+  const gaps = Array.from({ length: 210 }, (_, i) => `gap${i}`);
+  for (const gap of gaps) {
+    await wire.call('SET', `before-${gap}`, Buffer.alloc(100_000));
+    await wire.call('SET', gap, Buffer.alloc(36_000));
+  }
+  await wire.callWith(['DEL', ...gaps]);
+  for (let i = 0; i < 40; i++) {
+    await inStep(primary, replica);
+    await wire.call('SET', `more${i}`, Buffer.alloc(100_000));
+  }
+  await inStep(primary, replica);
+  const before = await replica.wire.info('compaction_passes');
+  for (let round = 0; round < 40; round++) {
+    await Promise.all(Array.from({ length: 64 }, (_, i) => wire.call('SET', `k${i}`, value)));
+    await inStep(primary, replica);
+  }
+  expect((await replica.wire.info('compaction_passes')) - before).toBeLessThan(24);
+});
+
 test('a replica frees what a transaction has deleted, for its later steps', async () => {
   const { primary, replica } = await pair(SMALL, SMALL);
   const { wire } = primary;
