@@ -106,37 +106,42 @@ describe('a client that never reads', () => {
   });
 });
 
-/** What Linux holds on its way from the server to this client, and back. */
+/** What Linux holds between the two ends. Undefined while any is unacknowledged, since both ends then count it. */
 function queuedBytes({ localPort, remotePort }: Socket) {
-  const rows = readFileSync('/proc/net/tcp', 'utf8').matchAll(/:(\w{4}) \w+:(\w{4}) 01 (\w+):(\w+)/g);
-  let total = 0;
-  for (const [from, to, ...queues] of [...rows].map((row) => row.slice(1).map((hex) => parseInt(hex, 16))))
-    if ([from, to].sort().join() === [localPort, remotePort].sort().join()) total += queues[0] + queues[1];
-  return total;
-}
-
-/** Returns false if the server hung up, as it does on a request behind an answer that is waiting. */
-async function readLate() {
-  const [raw, polite] = [await rawSocket(), await server.connect()];
-  const script = readFileSync('dist/console/main.js', 'latin1');
-  raw.socket.pause();
-  let asked = 0;
-  // One at a time, until the system's buffers have not taken all of one. The one thread has seen it by the second PING.
-  do {
-    await put(raw.socket, get('/console/main.js'));
-    for (let i = 0; i < 2; i++) await polite.run('PING');
-  } while (raw.socket.bytesRead + queuedBytes(raw.socket) > ++asked * script.length);
-  raw.socket.resume();
-  const isWhole = () => raw.received.length > asked * script.length && raw.received.endsWith(script);
-  await until(() => isWhole() || raw.socket.destroyed);
-  return isWhole();
+  const RETRANSMISSION = 1;
+  const rows = readFileSync('/proc/net/tcp', 'utf8').matchAll(/:(\w{4}) \w+:(\w{4}) 01 (\w+):(\w+) (\w+):/g);
+  const ends = new Map<number, number>();
+  for (const row of rows) {
+    const [from, to, sending, receiving, timer] = row.slice(1).map((hex) => parseInt(hex, 16));
+    if ([from, to].sort().join() !== [localPort, remotePort].sort().join()) continue;
+    if (timer === RETRANSMISSION) return undefined;
+    ends.set(from, sending + receiving);
+  }
+  // The table can skip a row while other sockets come and go.
+  return ends.size === 2 ? ends.get(localPort!)! + ends.get(remotePort!)! : undefined;
 }
 
 test('an HTTP client that reads late gets the rest of an answer that had to wait', async () => {
-  // Linux counts bytes on both sides until they are acknowledged, so an attempt can ask once too often.
-  let isWhole = false;
-  for (let attempt = 0; attempt < 10 && !isWhole; attempt++) isWhole = await readLate();
-  expect(isWhole).toBe(true);
+  const [prompt, late, polite] = [await rawSocket(), await rawSocket(), await server.connect()];
+  const script = readFileSync('dist/console/main.js', 'latin1');
+  prompt.socket.write(get('/console/main.js'));
+  await until(() => prompt.received.endsWith(script));
+  late.socket.pause();
+  let [askedBytes, takenBytes] = [0, 0];
+  // One at a time, until the system's buffers have not taken all of one. The server hangs up on a request behind that.
+  while (takenBytes === askedBytes) {
+    await put(late.socket, get('/console/main.js'));
+    askedBytes += prompt.received.length;
+    // The one thread has seen it by the second PING.
+    for (let i = 0; i < 2; i++) await polite.run('PING');
+    await until(
+      () => !Number.isNaN((takenBytes = late.socket.bytesRead + (queuedBytes(late.socket) ?? NaN))),
+    );
+  }
+  expect(takenBytes).toBeLessThan(askedBytes);
+  late.socket.resume();
+  await until(() => late.received.length === askedBytes || late.socket.destroyed);
+  expect([late.received.length, late.received.endsWith(script)]).toEqual([askedBytes, true]);
 });
 
 describe('a client that sends a byte at a time', () => {
