@@ -55,9 +55,7 @@ export abstract class ShortWrite implements HashedKey {
   protected abstract record(): void;
 
   /** Whether to go on. `entry` is NULL for an absent key, or else a live string with this fixed deadline, or 0 for none. */
-  protected prepare(_entry: Ref, _deadlineMs: Int64): boolean {
-    return true;
-  }
+  protected prepare?(entry: Ref, deadlineMs: Int64): boolean;
 
   /** Under the latch, as any other write does it with its locks: a walk that starts later will see this change. */
   private begin(): Namespace {
@@ -80,7 +78,7 @@ export abstract class ShortWrite implements HashedKey {
   private create(bucket: Ref): boolean {
     const { heap, index, accounts, counters, ghost, recorder } = this.keyspace;
     const namespace = this.begin();
-    if (!this.prepare(NULL, 0)) return false;
+    if (this.prepare?.(NULL, 0) === false) return false;
     const timed = this.deadlineMs === 0 ? 0 : State.Timed;
     const state = LISTED_STRING | timed | namespace.stamp | (recorder.keeper.parity === 1 ? State.Epoch : 0);
     if (!this.admits(namespace, state)) return false;
@@ -115,7 +113,8 @@ export abstract class ShortWrite implements HashedKey {
     if ((state & CHECKED) !== (STRING | namespace.stamp)) return false;
     const formerMs = state & State.Timed ? readTime(heap, entry, Entry.Deadline) : 0;
     if (shape & Payload.External || (formerMs !== 0 && formerMs < this.keyspace.nowMs())) return false;
-    if (!this.prepare(entry, formerMs) || (formerMs === 0) !== (this.deadlineMs === 0)) return false;
+    if (this.prepare?.(entry, formerMs) === false || (formerMs === 0) !== (this.deadlineMs === 0))
+      return false;
     if (!this.admits(namespace, state)) return false;
     const length = this.valueLength;
     const at = payloadOffset(shape);
