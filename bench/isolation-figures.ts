@@ -1,4 +1,4 @@
-// Publishes a run of the lab: draws the README's chart, and fills in the table of docs/isolation.md.
+// Publishes a run of the lab: draws the README's chart, and fills in the last table of docs/performance.md.
 // Usage: npx tsx bench/isolation-figures.ts RESULTS.json
 
 import { readFileSync, writeFileSync } from 'node:fs';
@@ -12,7 +12,7 @@ import { reportPage } from '../src/lab/report/page.js';
 import type { Results } from '../src/lab/run/results.js';
 import { launchChromium } from '../test/interop/support/chromium.js';
 
-const PAGE = fileURLToPath(new URL('../docs/isolation.md', import.meta.url));
+const PAGE = fileURLToPath(new URL('../docs/performance.md', import.meta.url));
 const CHART = fileURLToPath(new URL('../docs/isolation.png', import.meta.url));
 /** A row of five cells: an experiment's name as code, a measure's name, its unit and the two figures. */
 const ROW = /^\| `([a-z-]+)` +\| ([^|]+?) +\|(?:[^|\n]*\|){3}$/gm;
@@ -34,7 +34,8 @@ function rowOf(experiment: string, name: string): string {
 }
 
 const source = `Measured on ${hardwareText(results)}, with Node ${results.versions.Node}, by \`${results.command}\`.`;
-const text = readFileSync(PAGE, 'utf8')
+const [before, section] = readFileSync(PAGE, 'utf8').split(/^(?=## Isolation models$)/m);
+const text = section
   .replace(ROW, (_, experiment: string, name: string) => rowOf(experiment, name))
   .replace(/^Measured on .*$/m, () => source);
 
@@ -47,4 +48,4 @@ try {
 } finally {
   await browser.close();
 }
-writeFileSync(PAGE, await format(text, { ...(await resolveConfig(PAGE)), filepath: PAGE }));
+writeFileSync(PAGE, await format(before + text, { ...(await resolveConfig(PAGE)), filepath: PAGE }));
