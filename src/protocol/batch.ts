@@ -60,6 +60,11 @@ export class Batch {
     return this.usedBytes + (this.count + this.argumentCount) * 8 + (this.faults?.size ?? 0) * FAULT_BYTES;
   }
 
+  /** The memory that it holds, used or not. */
+  get capacityBytes(): number {
+    return this.bytes.length + this.args.byteLength + this.requests.byteLength;
+  }
+
   idOf(request: number): number {
     return this.requests[request * 2] >>> 0;
   }
