@@ -41,8 +41,8 @@ export async function serve(settings: Settings, version: string): Promise<number
   process.on('SIGHUP', () => {
     void launching.then((it) => {
       it?.reloadAccess();
-      // With only an access file, the lack of a registry is no error.
-      if (settings.namespaces || !settings.access) it?.registrar.reload().catch(() => {});
+      if (settings.namespaces) it?.registrar.reload().catch(() => {});
+      else if (it && !it.doorkeeper) log.info('nothing to reload: there is no registry and no access file');
     });
   });
 

@@ -148,6 +148,19 @@ describe('starting', () => {
     expect(code).toBe(0);
   });
 
+  test('SIGHUP with no file to reload is no error', async () => {
+    const run = latchkey(SERVE);
+    const wire = await Wire.connect(await run.ready());
+    run.signal('SIGHUP');
+    expect(await wire.run('PING')).toBe('PONG');
+    run.signal('SIGTERM');
+    const { code, stderr } = await run.outcome;
+    expect(jsonLines(stderr).filter((line) => /reload/.test(line.msg))).toEqual([
+      expect.objectContaining({ level: 'info', msg: expect.stringMatching(/^nothing to reload/) }),
+    ]);
+    expect(code).toBe(0);
+  });
+
   test('stderr holds JSON lines and nothing else', async () => {
     const { stderr } = await startAndStop(SERVE);
     expect(jsonLines(stderr)).toEqual(
