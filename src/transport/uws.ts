@@ -85,7 +85,7 @@ export function loadUws(): Uws {
     }
   }
   throw new Error(
-    `no build of uWebSockets.js is installed for ${build}. If you have changed Node's version, run npm ci again. Otherwise run: npm i uNetworking/uWebSockets.js#v20.52.0`,
+    `no build of uWebSockets.js is installed for ${build}. If you have changed Node's version, run npm ci again. Otherwise install a release that supports this Node. For Node 20 to 24: npm i uNetworking/uWebSockets.js#v20.52.0`,
   );
 }
 
