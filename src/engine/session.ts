@@ -171,7 +171,9 @@ export class Session implements Job, Requester, Caller, OutboxOwner {
   attempt(): boolean {
     const { backlog } = this;
     this.hold = this.killed ? Hold.Finished : Hold.None;
-    if (backlog.first) backlog.advanceTo(this.thread.dispatcher.run(this, backlog.first, backlog.next));
+    const next = backlog.first ? this.thread.dispatcher.run(this, backlog.first, backlog.next) : 0;
+    // Sending the turn's replies can close the connection, which clears what was sent behind a parked call.
+    if (!backlog.isEmpty) backlog.advanceTo(next);
     if (this.hold === Hold.None) this.resume();
     this.endTurn();
     return true;

@@ -10,7 +10,10 @@ import { Fault } from '../../src/persistence/durability.js';
 import { Batch } from '../../src/protocol/batch.js';
 import { Format } from '../../src/protocol/format.js';
 import { JsonReader } from '../../src/protocol/json-reader.js';
+import { SLOTS } from '../../src/protocol/slots.js';
+import { Wholeness } from '../../src/standing/standing.js';
 import { holderOf } from '../../src/sync/lock-word.js';
+import { monotonicUs } from '../../src/sync/spin-meter.js';
 import { Contender } from '../../src/sync/wakeups.js';
 import { attach, audit } from '../support/audit.js';
 import { MODELS } from '../support/server.js';
@@ -230,4 +233,36 @@ test('after the log has failed, a transaction that only reads is not in doubt, t
   rival.durability.fail(Fault.Log, 'the disk is full');
   rival.clock.advanceTo(Date.now() + 120_000);
   expect(client.send('MULTI', 'MGET kept brief', 'EXEC')).toEqual(['OK', 'QUEUED', [['1', null]]]);
+});
+
+test.each([
+  ['its own turn', []],
+  ["its backlog's turn", ['HELLO 3']],
+])('a RESP caller that is deposed as it parks, in %s, runs nothing more', (_, first) => {
+  const { threads, rival, connect } = stage({ etcd: ['http://127.0.0.1:1'], group: 'a' });
+  const { standing } = rival;
+  const group = { name: 'a', epoch: 1, slots: [[0, SLOTS - 1]], primary: 'self', nodes: [] } as const;
+  const topology = { revision: 1, self: 'self', groups: [group] };
+  standing.publish({ ...standing.charter, role: 'primary', topology });
+  standing.wholeness = Wholeness.Whole;
+  standing.renew(monotonicUs() / 1000 + 60_000);
+  expect(connect(1).send(`SET large ${'x'.repeat(20_000)}`)).toEqual(['OK']);
+
+  const { parking } = threads[0];
+  const park = parking.park.bind(parking);
+  standInOnce(parking, 'park', (...call) => {
+    standing.renew(0);
+    return park(...call);
+  });
+  const { session, send } = connect();
+  session.respFormat = Format.Resp2;
+  const close = vi.fn();
+  Object.assign(session.outbox.peer!, { send: () => 0, close });
+  // A large reply leaves within the turn, and the lease is checked as it does.
+  send(...first, 'SET k 1', 'GET large', 'BLPOP jobs 0', 'SET k 2');
+  threads[0].settle();
+
+  expect(close.mock.calls).toEqual([['DEPOSED']]);
+  expect(threads[0].sessions).not.toContain(session);
+  expect(connect().send('GET k')).toEqual(['1']);
 });
