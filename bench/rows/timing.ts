@@ -13,10 +13,16 @@ const TURN_SECONDS = 0.1;
 /** Pipelines show the cost for each request, and single requests the cost for each turn. */
 const WORKLOADS = ['get', 'set', 'get-single'];
 
-async function runRound(workload: Workload, scripts: Scripts, options: Options): Promise<Pair<Sample>> {
+/** The server that is prepared first then lies idle for a while, so the rounds swap that place too. */
+async function runRound(
+  workload: Workload,
+  scripts: Scripts,
+  options: Options,
+  isOnFirst: boolean,
+): Promise<Pair<Sample>> {
   const servers = [
-    await startOneWorker(options, '--timing', 'on'),
-    await startOneWorker(options, '--timing', 'off'),
+    await startOneWorker(options, '--timing', isOnFirst ? 'on' : 'off'),
+    await startOneWorker(options, '--timing', isOnFirst ? 'off' : 'on'),
   ];
   const sessions = [
     await Session.prepare(servers[0], workload, scripts),
@@ -24,11 +30,11 @@ async function runRound(workload: Workload, scripts: Scripts, options: Options):
   ] as const;
 
   const turns = Math.ceil(options.seconds / TURN_SECONDS);
-  const [on, off] = await alternate(turns, sessions, (session) => session.measure(TURN_SECONDS));
+  const [first, second] = await alternate(turns, sessions, (session) => session.measure(TURN_SECONDS));
 
   for (const session of sessions) session.close();
   await Promise.all(servers.map((server) => server.close()));
-  return [joined(on), joined(off)];
+  return isOnFirst ? [joined(first), joined(second)] : [joined(second), joined(first)];
 }
 
 function timingRow(workload: Workload): Row {
@@ -38,7 +44,8 @@ function timingRow(workload: Workload): Row {
     async run(options) {
       const scripts = scriptsOf(webSocket, workload);
       const rounds: Pair<Sample>[] = [];
-      while (rounds.length < options.rounds) rounds.push(await runRound(workload, scripts, options));
+      while (rounds.length < options.rounds)
+        rounds.push(await runRound(workload, scripts, options, rounds.length % 2 === 0));
       return {
         columns: ['timing on', 'timing off'],
         measures: throughputMeasures([rounds.map(([on]) => on), rounds.map(([, off]) => off)], LEAST_RATIO),
