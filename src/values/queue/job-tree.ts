@@ -13,6 +13,18 @@ const DOUBLE_ROTATION = 2;
 
 type Side = JobInt.Left | JobInt.Right;
 
+/** A subtree has at most three quarters of its parent's jobs, and there are fewer than 2^32. */
+const MAX_DEPTH = 80;
+/** The links that the running change has followed, from the root down: a block, and the field in it. */
+const pathBlocks = new Int32Array(MAX_DEPTH);
+const pathFields = new Int32Array(MAX_DEPTH);
+/** Whether the job that each leads to will need a rotation. */
+const pathIsLopsided = new Uint8Array(MAX_DEPTH);
+
+function outweighs(size: number, otherSize: number): boolean {
+  return size + 1 > MOST_LOPSIDED * (otherSize + 1);
+}
+
 export class JobTree {
   /** Its root is the field `rootAt` of the block `anchor`. A NULL anchor is an empty tree. */
   constructor(
@@ -42,11 +54,14 @@ export class JobTree {
     heap.setInt(job, JobInt.Left, NULL);
     heap.setInt(job, JobInt.Right, NULL);
     setFloat(heap, job, JobFloat.Weight, weight);
-    heap.setInt(this.anchor, this.rootAt, this.insertInto(this.root, this.refresh(job)));
+    this.replace(this.descend(job, 1), this.refresh(job));
   }
 
   remove(job: Ref): void {
-    this.heap.setInt(this.anchor, this.rootAt, this.removeFrom(this.root, job));
+    const depth = this.descend(job, -1);
+    if (this.heap.ref(pathBlocks[depth] as Ref, pathFields[depth]) !== job)
+      throw new Error('a job is not in its tree');
+    this.replace(depth, this.joinChildren(job));
   }
 
   find(id: number, dueMs = 0): Ref {
@@ -142,9 +157,13 @@ export class JobTree {
     this.forEach((node) => {
       const left = heap.ref(node, JobInt.Left);
       const right = heap.ref(node, JobInt.Right);
-      if (previous !== NULL && this.sideFor(previous, node) !== JobInt.Left)
+      const [id, dueMs] = [floatOf(heap, node, JobFloat.Id), floatOf(heap, node, JobFloat.DueMs)];
+      if (previous !== NULL && !(this.compare(id, dueMs, previous) > 0))
         throw new Error('jobs are out of order');
-      if (this.outweighs(left, right) || this.outweighs(right, left))
+      if (
+        outweighs(this.sizeOf(left), this.sizeOf(right)) ||
+        outweighs(this.sizeOf(right), this.sizeOf(left))
+      )
         throw new Error('a tree of jobs is lopsided');
       const [size, heaviest] = [this.sizeOf(node), this.heaviestIn(node)];
       this.refresh(node);
@@ -171,45 +190,73 @@ export class JobTree {
     return later === 0 ? id - floatOf(this.heap, node, JobFloat.Id) : later;
   }
 
-  private sideFor(job: Ref, node: Ref): Side {
+  /** Goes down to the job's place, and changes the size of each subtree above it. Returns its depth on the path. */
+  private descend(job: Ref, change: 1 | -1): number {
     const { heap } = this;
-    const order = this.compare(floatOf(heap, job, JobFloat.Id), floatOf(heap, job, JobFloat.DueMs), node);
-    return order < 0 ? JobInt.Left : JobInt.Right;
-  }
-
-  private insertInto(node: Ref, job: Ref): Ref {
-    if (node === NULL) return job;
-    const side = this.sideFor(job, node);
-    this.heap.setInt(node, side, this.insertInto(this.heap.ref(node, side), job));
-    return this.balance(node);
-  }
-
-  private removeFrom(node: Ref, job: Ref): Ref {
-    const { heap } = this;
-    if (node !== job) {
-      const side = this.sideFor(job, node);
-      heap.setInt(node, side, this.removeFrom(heap.ref(node, side), job));
-      return this.balance(node);
+    const id = floatOf(heap, job, JobFloat.Id);
+    const dueMs = floatOf(heap, job, JobFloat.DueMs);
+    let depth = 0;
+    pathBlocks[0] = this.anchor;
+    pathFields[0] = this.rootAt;
+    for (let node = this.root, size = this.sizeOf(node); node !== NULL && node !== job;) {
+      const side = this.compare(id, dueMs, node) < 0 ? JobInt.Left : JobInt.Right;
+      const child = heap.ref(node, side);
+      const childSize = this.sizeOf(child);
+      const otherSize = size - 1 - childSize;
+      heap.setInt(node, JobInt.Size, size + change);
+      pathIsLopsided[depth++] = +(
+        outweighs(childSize + change, otherSize) || outweighs(otherSize, childSize + change)
+      );
+      pathBlocks[depth] = node;
+      pathFields[depth] = side;
+      node = child;
+      size = childSize;
     }
-    const left = heap.ref(node, JobInt.Left);
-    const right = heap.ref(node, JobInt.Right);
+    return depth;
+  }
+
+  /** Puts a subtree at the end of the path. Above it, most jobs need neither a rotation nor a new greatest weight. */
+  private replace(end: number, subtree: Ref): void {
+    const { heap } = this;
+    const old = heap.ref(pathBlocks[end] as Ref, pathFields[end]);
+    let isReweighed = this.heaviestIn(old) !== this.heaviestIn(subtree);
+    heap.setInt(pathBlocks[end] as Ref, pathFields[end], subtree);
+    for (let depth = end - 1; depth >= 0; depth--) {
+      if (!isReweighed && pathIsLopsided[depth] === 0) continue;
+      const node = pathBlocks[depth + 1] as Ref;
+      const heaviest = this.heaviestIn(node);
+      const top = this.balance(node);
+      heap.setInt(pathBlocks[depth] as Ref, pathFields[depth], top);
+      isReweighed = this.heaviestIn(top) !== heaviest;
+    }
+  }
+
+  /** The job's subtree without it. The job's own fields stay as they were. */
+  private joinChildren(job: Ref): Ref {
+    const { heap } = this;
+    const left = heap.ref(job, JobInt.Left);
+    const right = heap.ref(job, JobInt.Right);
     if (left === NULL || right === NULL) return left === NULL ? right : left;
     let heir = right;
     while (heap.ref(heir, JobInt.Left) !== NULL) heir = heap.ref(heir, JobInt.Left);
-    heap.setInt(heir, JobInt.Right, this.removeFrom(right, heir));
+    heap.setInt(heir, JobInt.Right, this.withoutFirst(right));
     heap.setInt(heir, JobInt.Left, left);
     return this.balance(heir);
   }
 
-  private outweighs(one: Ref, other: Ref): boolean {
-    return this.sizeOf(one) + 1 > MOST_LOPSIDED * (this.sizeOf(other) + 1);
+  private withoutFirst(node: Ref): Ref {
+    const { heap } = this;
+    const left = heap.ref(node, JobInt.Left);
+    if (left === NULL) return heap.ref(node, JobInt.Right);
+    heap.setInt(node, JobInt.Left, this.withoutFirst(left));
+    return this.balance(node);
   }
 
   private balance(node: Ref): Ref {
-    const left = this.heap.ref(node, JobInt.Left);
-    const right = this.heap.ref(node, JobInt.Right);
-    if (this.outweighs(right, left)) return this.lighten(node, JobInt.Right, JobInt.Left);
-    if (this.outweighs(left, right)) return this.lighten(node, JobInt.Left, JobInt.Right);
+    const left = this.sizeOf(this.heap.ref(node, JobInt.Left));
+    const right = this.sizeOf(this.heap.ref(node, JobInt.Right));
+    if (outweighs(right, left)) return this.lighten(node, JobInt.Right, JobInt.Left);
+    if (outweighs(left, right)) return this.lighten(node, JobInt.Left, JobInt.Right);
     return this.refresh(node);
   }
 
