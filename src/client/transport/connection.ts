@@ -8,6 +8,7 @@ import { ConnectionError, LimitError } from '../errors.js';
 import { MAX_TIMER_MS, type Settings } from '../options.js';
 import { asNothing, refusalIn } from '../replies.js';
 import { Call, type CallOwner, Deadline, type Interruption } from './call.js';
+import { CallTable, MAX_ID } from './call-table.js';
 import { Link, type LinkListener } from './link.js';
 import { Outbox } from './outbox.js';
 import type { Platform } from './platform.js';
@@ -16,8 +17,6 @@ import { Stopwatch } from './stopwatch.js';
 
 const MAX_PENDING_COMMANDS = 1_048_576;
 const MAX_PENDING_BYTES = 1024 * 1024 * 1024;
-/** Well inside the protocol's range, and still a small integer to V8 in browsers. */
-const MAX_ID = 2 ** 30 - 2;
 const SIGN_IN_ID = MAX_ID + 1;
 
 type Message = [id: number, value: unknown, error?: unknown];
@@ -34,12 +33,11 @@ export class Connection implements CallOwner, LinkListener {
   /** What the server keeps only while the present socket lasts. Each is told when that ends. */
   readonly dependents = new Set<{ abort(why: ConnectionError): void }>();
   /** Every call that is unsent or unanswered. One whose caller gave up stays until its reply comes. */
-  private readonly calls = new Map<number, Call>();
+  private readonly calls = new CallTable();
   private readonly outbox = new Outbox();
   private readonly link: Link;
   private readonly stopwatch: Stopwatch | undefined;
   private pendingBytes = 0;
-  private lastId = 0;
   private flushScheduled = false;
   private batchDeadline: Deadline | undefined = undefined;
   /** Set once the connection takes no more commands. */
@@ -195,12 +193,10 @@ export class Connection implements CallOwner, LinkListener {
     resolve: (result: T) => void,
     reject: (error: Error) => void,
   ): Call {
-    // After wrapping round, a long-parked call may still hold the next id.
-    do this.lastId = (this.lastId % MAX_ID) + 1;
-    while (this.calls.has(this.lastId));
-    const request = encodeCommand(this.platform.cbor, this.lastId, command);
-    const call = new Call(this, this.lastId, command, request, resolve, reject);
-    this.calls.set(call.id, call);
+    const id = this.calls.nextId();
+    const request = encodeCommand(this.platform.cbor, id, command);
+    const call = new Call(this, id, command, request, resolve, reject);
+    this.calls.add(call);
     this.pendingBytes += call.sizeBytes;
     this.outbox.add(call);
     this.scheduleFlush();
@@ -253,13 +249,11 @@ export class Connection implements CallOwner, LinkListener {
   }
 
   private forget(call: Call): void {
-    this.calls.delete(call.id);
+    this.calls.delete(call);
     this.pendingBytes -= call.sizeBytes;
   }
 
   private checkDrained(): void {
-    if (!this.onDrained) return;
-    for (const call of this.calls.values()) if (!call.settled && !call.internal) return;
-    this.onDrained();
+    if (this.onDrained && !this.calls.some((call) => !call.settled && !call.internal)) this.onDrained();
   }
 }
