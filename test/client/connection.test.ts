@@ -322,6 +322,21 @@ describe('closing', () => {
     expect(await direct.lLen('jobs')).toBe(1);
   });
 
+  test('does not look through every call each time one gives up', async () => {
+    const { client, proxy } = await startProxied({ connections: 1 });
+    const controller = new AbortController();
+    const view = client.with({ signal: controller.signal });
+    proxy.holdReplies();
+    const calls = Promise.allSettled(times(30_000, () => view.get('k')));
+    await until(() => proxy.heldFrames() > 0);
+    const closed = client.close();
+    const before = process.cpuUsage();
+    controller.abort();
+    // About 50 ms, and seconds if the work is quadratic.
+    expect(process.cpuUsage(before).user / 1000).toBeLessThan(1000);
+    await Promise.all([closed, calls]);
+  });
+
   test('while disconnected fails what waited', async () => {
     const { client, proxy } = await startProxied();
     proxy.refusing = true;

@@ -43,10 +43,6 @@ export class CallTable {
     if (--this.size === 0 && this.places.length > KEPT_PLACES) this.places = placesFor(FIRST_PLACES);
   }
 
-  some(test: (call: Call) => boolean): boolean {
-    return this.places.some((call) => call !== undefined && test(call));
-  }
-
   /** Oldest first. It leaves out those that are added or deleted meanwhile. */
   *values(): Generator<Call> {
     const ageOf = ({ id }: Call): number => (this.lastId - id + MAX_ID) % MAX_ID;

@@ -42,6 +42,8 @@ export class Connection implements CallOwner, LinkListener {
   private batchDeadline: Deadline | undefined = undefined;
   /** Set once the connection takes no more commands. */
   private closedBy: ConnectionError | undefined = undefined;
+  /** What `close` may still have to wait for, oldest last. */
+  private draining: Call[] = [];
   private onDrained: (() => void) | undefined = undefined;
 
   constructor(
@@ -96,6 +98,7 @@ export class Connection implements CallOwner, LinkListener {
     for (const call of this.calls.values()) {
       if (call.parks || this.state !== 'open') call.abort(why);
     }
+    this.draining = [...this.calls.values()].filter((call) => !call.internal).reverse();
     await new Promise<void>((resolve) => {
       this.onDrained = resolve;
       this.checkDrained();
@@ -254,6 +257,8 @@ export class Connection implements CallOwner, LinkListener {
   }
 
   private checkDrained(): void {
-    if (this.onDrained && !this.calls.some((call) => !call.settled && !call.internal)) this.onDrained();
+    if (!this.onDrained) return;
+    while (this.draining.at(-1)?.settled) this.draining.pop();
+    if (this.draining.length === 0) this.onDrained();
   }
 }
