@@ -1,4 +1,5 @@
 // Starts either server with persistence, in a folder that does not outlast the benchmark.
+// The folder is in the system's temporary one: set TMPDIR to measure another disk.
 
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
@@ -9,7 +10,7 @@ import { startOneWorker, startValkey, type LatchkeyFlags, type Server } from './
 export type Policy = 'everysec' | 'always' | 'snapshot';
 export type StartIn = (dir: string) => Promise<Server>;
 
-/** Neither server takes a snapshot or compacts its log unless it is asked to. */
+/** Neither server takes a snapshot or compacts its log unless it is asked to: that work would fall into the other's turn. */
 export function durableSides(flags: LatchkeyFlags, policy: Policy): [StartIn, StartIn] {
   const [ours, theirs] =
     policy === 'snapshot'

@@ -1,4 +1,5 @@
-// How long writes stop when a primary is lost, at default settings.
+// How long writes stop when a primary is lost, at default settings. The group is two nearly empty nodes, with one
+// worker each, and one etcd.
 //
 //   npm run build && npx tsx bench/failover.ts [runs]
 

@@ -1,5 +1,8 @@
 // Publishes a run of the lab: draws the README's chart, and fills in the last table of docs/performance.md.
-// Usage: npx tsx bench/isolation-figures.ts RESULTS.json
+// It needs Chromium on PATH.
+//
+//   npx latchkey lab run head-of-line contention transaction-width crossings ycsb --scale 3 --out run
+//   npx tsx bench/isolation-figures.ts run/results.json
 
 import { readFileSync, writeFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';

@@ -1,6 +1,8 @@
 // `npm run bench`: the built product beside a real Valkey. `npm run bench -- --help` lists the options.
 //
 // A missed target is reported but is not a failure, as figures depend on the machine. A wrong reply is a failure.
+// Runs alternate between the servers, since a machine's speed drifts from minute to minute. Even so, a ratio moves by
+// 15% or more from one invocation to the next.
 
 import { Command, InvalidArgumentError } from 'commander';
 import { formatResult, formatSetting, formatSummary } from './report.js';

@@ -1,4 +1,5 @@
 // The workloads that are measured against Valkey. Each entry becomes a row of the benchmark.
+// Reads hit, and `set` and `incr` find their key there. Lists and collections hold one to five members, so they are packed.
 
 import { OK, type Step } from './load/wire.js';
 

@@ -1,4 +1,6 @@
 // One publisher and many subscribers, beside NATS. Both are reached over WebSocket.
+// The channel has no history. Sent singly, each delivery is one system call. The published figures are against Debian 12's
+// NATS 2.9.10; later versions were not measured.
 
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Broker, BROKERS } from '../brokers.js';

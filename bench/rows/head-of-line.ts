@@ -1,4 +1,5 @@
 // How long a quick read waits while another caller runs slow commands on other keys.
+// Latchkey has one serving worker, and runs the slow command on its heavy pool.
 
 import type { Histogram } from 'node:perf_hooks';
 import { Pool } from '../load/pool.js';

@@ -1,4 +1,5 @@
 // How many reads a full cache answers, when a caller stores whatever it missed.
+// Valkey's policies go by the clock, so its figures move a little with the speed of the run.
 
 import type { Redis } from 'ioredis';
 import { startLatchkeyCache, startValkeyCache, type ValkeyPolicy } from '../ceiling.js';

@@ -1,4 +1,5 @@
 // How long a restart takes, from a snapshot and from a log.
+// The log has one SET for each key.
 
 import { withClient } from '../client.js';
 import { durableSides, type StartIn, withFolders } from '../durable.js';

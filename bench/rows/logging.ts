@@ -1,4 +1,6 @@
 // The `set` workload with a write log on both servers.
+// CPU includes the threads that write and sync. No row measures callers that send one command at a time under `always`,
+// who share fewer syncs.
 
 import { durableSides, withFolders } from '../durable.js';
 import { alternate, type Row } from '../row.js';

@@ -1,4 +1,5 @@
 // How soon a push reaches a caller that is parked in BLPOP. In Latchkey the element must cross between two workers.
+// So a second thread has to wake, which only partly overlaps with the writing of the reply.
 
 import { createHistogram, type Histogram } from 'node:perf_hooks';
 import { setTimeout as sleep } from 'node:timers/promises';

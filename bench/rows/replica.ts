@@ -1,4 +1,5 @@
 // What one replica costs its primary. The sides take short turns, since the machine's speed drifts.
+// All three servers share the machine, so on two cores the kernel's switching between them is part of the cost.
 
 import { askInfo, withClient } from '../client.js';
 import { webSocket } from '../load/websocket.js';

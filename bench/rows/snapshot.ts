@@ -1,4 +1,6 @@
 // What a snapshot of a large store costs its callers, and in memory. Linux only.
+// With few cores the pause includes waits for a core, so it is an upper bound. Extra memory is the peak of anonymous
+// memory, counted from before the first snapshot, against `used_memory`.
 
 import { readdirSync, statSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';

@@ -1,4 +1,5 @@
 // A workload on Latchkey with one worker, and on Valkey, which runs commands on one thread.
+// Both have default settings otherwise, and CPU is the whole process's. The workloads are in ../workloads.ts.
 
 import type { Shape } from '../keys.js';
 import { alternate, formatNumber, pluck, type Measure, type Pair, type Row } from '../row.js';

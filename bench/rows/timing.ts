@@ -1,5 +1,8 @@
 // What the latency histograms and the slow log cost. That is less than the machine's speed drifts in a second, and about
 // what two processes of one build differ by. So the sides take short turns, and each round has new servers.
+// Five runs with timing off on both sides set the resolution. Most of the cost is once a batch, where the clock and a
+// connection's records are read and the last key is copied. The notices behind ENTRYLOCKS are on in both servers, so no
+// row shows their cost.
 
 import { webSocket } from '../load/websocket.js';
 import { alternate, type Options, type Pair, type Row } from '../row.js';

@@ -1,7 +1,8 @@
 /**
  * `per-step`, the lab's third model. It has the entry locks of `per-entry`, but takes them for one key of a command, or one
  * step of a transaction, at a time. Each piece goes through the ordinary executor, so memory is as safe as ever: only
- * atomicity is lost. Between pieces the thread serves its other connections.
+ * atomicity is lost. Between pieces the thread serves its other connections for one turn of its event loop, which makes
+ * the window wide enough to hit on two cores. No fault is injected.
  */
 import type { Command } from '../../commands/command.js';
 import type { Batch } from '../../protocol/batch.js';

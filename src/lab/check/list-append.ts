@@ -4,7 +4,7 @@
  *
  * The edges are all necessary, so a cycle is a violation. They are also sufficient: in any order that follows them,
  * each read comes after the writes that it saw and before every other committed write to its list. So a history with
- * no cycle and no anomalous read is valid.
+ * no cycle and no anomalous read is valid. The check takes time about in proportion to the size of the history.
  */
 import type { Call } from '../history/calls.js';
 import type { Value } from '../history/operation.js';

@@ -14,7 +14,26 @@ export interface Budget {
 export const DEFAULT_BUDGET = { timeMs: 60_000, memoryBytes: 2 ** 30 };
 
 export interface Violation {
-  /** `not-linearizable`, or for transactions a name such as `G-single` or `aborted-read`. */
+  /**
+   * `not-linearizable`, or for `list-append` what was seen:
+   *
+   * - `aborted-read`: an element that a failed transaction appended (G1a).
+   * - `intermediate-read`: only the first of a transaction's appends to a list (G1b).
+   * - `torn-write`: a transaction's appends to a list, apart or out of order.
+   * - `unwritten-read`: an element that nobody appended.
+   * - `future-read`: an element that the reader itself appends later.
+   * - `duplicate-elements`: an element twice in one list.
+   * - `incompatible-order`: two reads of a list, neither a prefix of the other.
+   * - `internal`: a read that contradicts its own transaction's earlier steps.
+   * - `G0`: a cycle of `ww` dependencies, where one appended before the other.
+   * - `G1c`: a cycle that also has `wr`, where one read what the other appended.
+   * - `G-single`: a cycle with one `rw`, where one read a list without the other's append.
+   * - `G2-item`: a cycle with several `rw`, as in write skew.
+   * - `G0-realtime`, and so on: the cycle also needs one transaction to have ended before another began.
+   *
+   * Cycles that share transactions count once, under the name of the shortest found. So a weaker level, such as snapshot
+   * isolation, cannot be inferred from a name being absent.
+   */
   readonly anomaly: string;
   readonly key?: Value;
   /** A sentence or two, naming operations as the timeline does. */
@@ -30,7 +49,7 @@ export interface CheckResult {
   readonly keys: number;
   /** How often each anomaly was found: keys that are not linearizable, bad reads, or separate knots of cycles. */
   readonly anomalies: Readonly<Record<string, number>>;
-  /** The smallest witness found of each anomaly, smallest first. */
+  /** The smallest witness found of each anomaly, which is not always the smallest possible. Smallest first. */
   readonly violations: readonly Violation[];
   /** Why the check stopped short, if it did. */
   readonly reason?: string;

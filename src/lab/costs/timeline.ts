@@ -1,4 +1,7 @@
-/** Draws a stretch of a lock trace, with a lane for each thread and one for the connections that it set aside. */
+/**
+ * Draws a stretch of a lock trace, with a lane for each thread and one for the connections that it set aside. It shows
+ * requests only, so a wait for the expiry sweep or compaction appears with no holder beside it.
+ */
 import type { LockTraceReply } from '../../commands/lock-trace.js';
 import { Activity, type ThreadTrace } from '../../telemetry/lock-trace.js';
 import type { Span, Timeline } from '../findings.js';

@@ -1,4 +1,12 @@
-/** Histories as the files that Jepsen's tools read. */
+/**
+ * Histories as the files that Jepsen's tools read. The format and this command were checked against elle-cli's README and
+ * source, but have not been run. That README builds the jar with `lein uberjar`, and asks for Java 21.
+ *
+ *   java -jar elle-cli-0.1.10-standalone.jar --model list-append histories/check-list-append.per-entry.list-append.json
+ *
+ * Only `list-append` histories suit elle-cli as they are. Knossos checks one register, so split those of registers by key
+ * first, as `jepsen.independent` does. elle-cli has no `kv` or `queue` model, and its counter has no `add-and-get`.
+ */
 import { isListStep } from './calls.js';
 import type { History, Value } from './operation.js';
 import { identityOf, isList } from './values.js';

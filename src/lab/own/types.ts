@@ -39,6 +39,7 @@ export interface Review extends Context {
 /** A row of the matrix of model by anomaly. */
 export interface Count {
   readonly anomaly: string;
+  /** Above 0 under a real model, it makes the run exit with 1, unless it is `allowed`. */
   readonly seen: number;
   /** The chances that it had to show. By default, the number of operations. */
   readonly of?: number;
@@ -46,15 +47,19 @@ export interface Count {
   readonly unit?: string;
   /** True if seeing it is expected, and should not fail the run. */
   readonly allowed?: boolean;
-  /** Shown if `seen` is not 0. Its operations, which come from the history, are drawn as a timeline. */
+  /** Shown if `seen` is not 0. Its operations, at most 40 from the history, are drawn as a timeline. */
   readonly witness?: { readonly summary: string; readonly operations?: readonly Completed[] };
 }
 
+/**
+ * The module's default export. An uncaught error, such as a `RefusedError` from `call`, breaks the experiment in that
+ * column. So do two minutes without a reply.
+ */
 export interface Experiment {
   /** By default, the file's name. */
   readonly name?: string;
   readonly question?: string;
-  /** How many run at once. */
+  /** How many run at once, up to 1,000. */
   readonly clients: number;
   /** Operations that each client runs in turn, before `--scale`. 200 by default. */
   readonly steps?: number;
@@ -68,7 +73,7 @@ export interface Experiment {
   readonly check: (review: Review) => Count | readonly Count[] | Promise<Count | readonly Count[]>;
 }
 
-/** Gives a plain JavaScript module its types in an editor. */
+/** Gives a plain JavaScript module its types in an editor. It does nothing else, so it is optional. */
 export function defineExperiment(experiment: Experiment): Experiment {
   return experiment;
 }

@@ -104,6 +104,7 @@ async function failOver(
   });
 
   // By then it has applied all that reached it, as it would have in the seconds that a real failover takes.
+  // The lab promotes it itself, so no etcd is needed and no election is timed.
   await untilLinkIs('down', heir);
   const operator = new Client(CLIENTS + 1, trial.prefix, heir);
   const promotion = await operator.call('REPLICAOF', 'NO', 'ONE');

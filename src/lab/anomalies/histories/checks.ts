@@ -8,6 +8,10 @@ import { Verdicts } from './verdicts.js';
 import { type Caller, WORKLOADS } from './workloads.js';
 
 const CLIENTS = 6;
+/**
+ * `check-cas-register` may need a larger `--scale` to catch `per-step`. `check-queue` never does, since each of its
+ * operations is one command on one key.
+ */
 const OPERATIONS = 1200;
 const KEYS_AT_ONCE = 2;
 

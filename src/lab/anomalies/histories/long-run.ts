@@ -12,7 +12,7 @@ import { Keys, record } from './record.js';
 import { Verdicts } from './verdicts.js';
 import type { Caller } from './workloads.js';
 
-/** Under each of the two real models. */
+/** Under each of the two real models. `--scale 0.02` gives a short trial. */
 const OPERATIONS = 5_000_000;
 /** A round's history is checked and dropped before the next begins. */
 const ROUND_OPERATIONS = 20_000;
@@ -25,6 +25,7 @@ const CLIENTS = SHARED_CONNECTIONS * CLIENTS_ON_EACH + LONE_CLIENTS;
 /** About three clients a key, since a search grows steeply with the operations that overlap. */
 const KEYS_AT_ONCE = 200;
 const MOST_STORED = 100_000;
+/** No snapshot may fail, but none is loaded again here. */
 const SNAPSHOT_INTERVAL_MS = 2000;
 const SHORTEST_INTERVAL_MS = 100;
 
