@@ -169,7 +169,8 @@ export class Admission {
       if (namespace.contract === 'off' || !outlook.written || !slot.changed || !slot.exists) continue;
       const bare = !slot.has(State.Timed) && (outlook.grows || (slot.weighedState & State.Timed) !== 0);
       if (bare || faultOf(namespace, outlook)) this.blame(namespace, outlook);
-      // With no default, the step that was to give the lifetime has failed.
+      // With no default, the step that was to give the lifetime has failed, and the entry gets that lifetime now. If
+      // it was a RENAME, which was to take the entry away and met OOM, there is none to give, and the breach stands.
       const lifetimeMs = namespace.defaultLifetimeMs || outlook.longestMs;
       if (!bare || namespace.contract === 'warn' || lifetimeMs === 0) continue;
       slot.setLifetime({ deadlineMs: this.store.keyspace.nowMs() + lifetimeMs, idleMs: 0 });

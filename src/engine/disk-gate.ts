@@ -37,7 +37,10 @@ export class DiskGate {
     this.lagIsChecked = this.store.facts.settings.flush === 'always';
   }
 
-  /** The work of saving the locked keys, in the units of commands/cost.ts. */
+  /**
+   * The work of saving the locked keys, in the units of commands/cost.ts. It sends a large value to a heavy worker, which
+   * saves it with the key locked. A parked pop that changes one saves it where it is served.
+   */
   costOfKeeping(): number {
     const { slots, count } = this.locks;
     let cost = 0;

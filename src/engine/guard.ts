@@ -165,6 +165,7 @@ export class Guard implements Door {
     this.change(undefined, rights);
   }
 
+  /** The session ends what the new rights do not allow. A parked call gets NOPERM or NOAUTH, and a subscription `revoked`. */
   private change(principal: Principal | undefined, rights: GrantedRights): void {
     this.principal = principal;
     this.rights = rights;

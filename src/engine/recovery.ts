@@ -1,4 +1,9 @@
-/** Loads a data directory into the store, on a heavy thread, before any command is served. */
+/**
+ * Loads a data directory into the store, on a heavy thread, before any command is served.
+ *
+ * Encodings are chosen afresh, which can change a score of -0 to 0 or the reverse, and eviction's counts of use start
+ * again. Deadlines go by the system's clock, so setting it back can revive a key that had expired but was not removed.
+ */
 import { formatSize } from '../config/names.js';
 import { Limit, Shortage } from '../keyspace/shortage.js';
 import type { ApplierHost } from '../persistence/applier.js';

@@ -1,6 +1,7 @@
 /**
  * Makes room for a write that was refused for the ceiling or a quota, once it has let go of its locks: expired entries
  * go first, then what the postures allow. Freed blocks serve only their own size, so compaction may have to follow.
+ * Only the write's own connection waits for that.
  */
 import { CEILING_POOL } from '../keyspace/eviction/marks.js';
 import { HINT_GROUPS } from '../keyspace/expiry-hints.js';
@@ -69,7 +70,10 @@ export class Room {
     this.slackBytes = Math.max(store.facts.settings.maxMemory * SLACK_SHARE, SPAN_BYTES);
   }
 
-  /** Whether a transaction may start. It has the overdraft for what its estimate misses, and for stranded memory. */
+  /**
+   * Whether a transaction may start. It has the overdraft for what its estimate misses, and for stranded memory. Its
+   * longest string must have a place, but nothing is reserved, so in a full store a step can fail within the overdraft.
+   */
   admits(neededBytes: number, blockBytes: number): boolean {
     const { data } = this.store.heap;
     const freeBytes = data.freeBytes();
@@ -216,6 +220,7 @@ export class Room {
       underestimated ? Math.max(this.roomBytes, SPAN_BYTES) * GROWTH : 0,
     );
     const goalBytes = neededBytes + this.slackBytes * (plain ? 1 : GROWTH ** (attempt - PLAIN_ATTEMPTS));
+    // Nothing is evicted for a write that is known to be too large. The size of a STORE command's result is not known.
     const helps = evictableBytes > 0 && this.roomBytes + evictableBytes >= neededBytes;
 
     let checkAtBytes = 0;

@@ -56,6 +56,7 @@ export class TransactionRun {
     } catch (error) {
       if (!(error instanceof Shortage)) return executor.refuse(id, reply, error);
       const again = (): Outcome => this.attempt(id, contender, attempt + 1);
+      // A single command that only sets a lifetime does overdraw, since that is how a full store is cured.
       return executor.recover(error, { id, contender, attempt, again, overdraws: false });
     }
   }

@@ -32,6 +32,7 @@ function removeAll(keyspace: Keyspace, held: LockSet): void {
       slot.bind(bytes, start, length, heap.hasher.hash(bytes, start, length));
       slot.attach(entry);
       keyspace.accounts.adopt(slot);
+      // During a snapshot this saves all that is left, while other commands wait.
       journal?.keeper.keep(slot);
       slot.remove();
       slot.endStep(true, false);

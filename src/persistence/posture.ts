@@ -17,7 +17,10 @@ export function snapshotIntervalMs({ snapshotInterval }: Settings): number {
   return parseInt(snapshotInterval);
 }
 
-/** How the log is synced. Under `snapshot` it holds only idle deadlines and fencing marks, for which `flush` does not count. */
+/**
+ * How the log is synced: under `os`, only around a snapshot and at a stop. Under `snapshot` `flush` does not count, and
+ * the log holds only fencing marks and idle deadlines, so that an old snapshot does not expire a session in use.
+ */
 export function flushOf(settings: Settings): Settings['flush'] {
   return logsWrites(settings) ? settings.flush : 'everysec';
 }

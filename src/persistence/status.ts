@@ -19,7 +19,10 @@ export function logBytes({ durability: { gauges } }: Observed): number {
   return gauges[Gauge.SealedBytes] + gauges[Gauge.SegmentBytes];
 }
 
-/** The age of the oldest write that a crash of the machine could lose, or 0. It errs on the high side. */
+/**
+ * The age of the oldest write that a crash of the machine could lose, or 0. It can read up to a quarter of a second high.
+ * Under `os` it counts from the latest snapshot, since the server cannot know what the system has written.
+ */
 export function oldestUnsafeWriteMs(observed: Observed): number {
   const { facts, keyspace, durability } = observed;
   const { settings } = facts;

@@ -23,7 +23,7 @@ export function usesIn(state: number): number {
   return state >>> State.UsesShift;
 }
 
-/** The state of an entry after a use. */
+/** The state of an entry after a use: a read or a write, but not the write that creates it, or a look such as TTL's. */
 export function used(state: number): number {
   return usesIn(state) === MAX_USES ? state : state + (1 << State.UsesShift);
 }
