@@ -3,6 +3,7 @@ import { setTimeout as delay } from 'node:timers/promises';
 import { steadyNowMs } from '../persistence/durability.js';
 import type { Etcd, Reading } from './etcd.js';
 
+/** At the default lease, etcd gets 4 requests a second from a primary and 6 from a replica. None writes to its disk. */
 const RENEWALS_PER_LEASE = 6;
 const RETRY_MS = 100;
 /** The rest allows for clocks that run at different rates, and for a reply between its check and its socket. */

@@ -103,7 +103,10 @@ export class Pipe {
     };
   }
 
-  /** A thread that `mayWait` is held back when it overflows its ring. One that `wakes` does so for each record. */
+  /**
+   * A thread that `mayWait` is held back when it overflows its ring. One that `wakes` does so for each record.
+   * Only a heavy thread waits so with locks held, as it streams a large value. The writers that it waits for take no locks.
+   */
   constructor(
     private readonly memory: PipeMemory,
     private readonly thread: number,

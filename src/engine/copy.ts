@@ -3,6 +3,7 @@
  *
  * A copy needs no cut. Each entry goes into the feed while it is locked, in among the changes. So the other node has each
  * key either exactly or not at all, a change to a key that it lacks does nothing, and when the walk ends it has them all.
+ * So unlike a snapshot it makes writers save nothing, and any number can run at their own pace. A move of slots is a filtered copy.
  */
 import { describeEntry } from '../keyspace/describe.js';
 import type { Slot } from '../keyspace/slot.js';

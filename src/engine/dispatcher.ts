@@ -171,6 +171,7 @@ export class Dispatcher {
       return this.turnAway(session, batch, request, reply, error);
     }
     session.lastCommandId = command.id;
+    // A pattern must lie wholly inside the rights, so the heavy pool, scans and delivery need check nothing.
     // A request that has been set aside has passed already, and must get its attempt.
     if (session.guard !== undefined && session.contender.failures === 0) {
       const error = session.guard.refusalOf(batch, request, command);

@@ -25,6 +25,8 @@ const BUCKETS_PER_STEP = 16;
 /**
  * Finds the owners of blocks that are leaving, and has them moved under the owners' locks. It holds one entry at a time,
  * which it only tries for, and neither expires it nor counts as a use of it. It blocks, so it is not for serving threads.
+ * A move is no change: versions, watches and deadlines stay as they were. A deleted collection that is still to be freed
+ * has no owner to find, and stays.
  */
 export class Relocator {
   private readonly slot: Slot;

@@ -243,6 +243,7 @@ export class Session implements Job, Requester, Caller, OutboxOwner {
     this.hold = Hold.Finished;
   }
 
+  /** Drops the requests that are waiting, except one that is already waiting for a lock. */
   kill(reason: CloseReason = 'KILLED'): void {
     this.killed = true;
     this.close(reason);

@@ -40,7 +40,10 @@ export function hasShortWay(command: Command | undefined): command is Command {
   return wayOf(command) !== Way.None;
 }
 
-/** Runs commands that follow each other by their short ways, with nothing between one and the next. */
+/**
+ * Runs commands that follow each other by their short ways, with nothing between one and the next.
+ * glance.ts and plain-writes.ts have the ways, and `Dispatcher.isClear` says when a row of them needs no other check.
+ */
 export class Sprint {
   private readonly glance: Glance;
   private readonly set: PlainSet;

@@ -4,7 +4,8 @@
  *   0   readers left    8   tag: the kind's own     16  for each serving thread, the next letter in its inbox
  *   4   kind            12  length of the body      ..  body
  *
- * An inbox is a stack that senders push with one compare-exchange, and that its owner takes whole.
+ * An inbox is a stack that senders push with one compare-exchange, and that its owner takes whole. It is not a ring, so
+ * that a letter of any size needs no splitting.
  */
 import { Slice } from '../protocol/bytes.js';
 import type { Doorbells } from '../sync/doorbells.js';

@@ -248,7 +248,10 @@ export class Receiver {
     this.store.keyspace.recorder.forward(record, false);
   }
 
-  /** A replica evicts nothing, and has the overdraft for being laid out worse than its primary. */
+  /**
+   * A replica evicts nothing, and has the overdraft for being laid out worse than its primary.
+   * With equal ceilings and full memory a large write can still fail here, which forces a new copy.
+   */
   private makeRoom({ neededBytes, blockBytes }: Demand): void {
     const { heap, locks, keyspace, standing } = this.store;
     const { data } = heap;

@@ -3,7 +3,10 @@
  * posted to, the collectors took half as long as the writes themselves.
  */
 const SLAB_BYTES = 4 * 1024 * 1024;
-/** A larger frame could leave much of a slab unused, and gets a buffer of its own. */
+/**
+ * A larger frame could leave much of a slab unused, and gets a buffer of its own. Slabs are never given back, so a shift
+ * from small writes to such large ones can double the backlog's memory.
+ */
 const MOST_FRAME_BYTES = SLAB_BYTES / 8;
 
 export class Slabs {

@@ -30,7 +30,7 @@ export interface Server {
   readonly port: number;
   /** The port for Valkey and Redis clients, if the option `respPort` opened one. */
   readonly respPort: number | undefined;
-  /** Answers every request that has been read, closes the connections and stops the threads. */
+  /** Answers every request that has been read, closes the connections, frees the ports and stops the threads. */
   close(): Promise<void>;
   /** Resolves once the server has stopped. Rejects if one of its threads dies: the process should then exit. */
   readonly closed: Promise<void>;

@@ -28,6 +28,55 @@ const DESCRIPTIONS: Partial<Record<Key, string>> = {
   tlsCert: 'PEM certificate chain to show to etcd',
 };
 
+const CLUSTER_HELP = `
+All but "local" talk only to etcd, and write their progress to standard error.
+The nodes do the work, so ending a command does not end a move or a switchover:
+run it again to see the progress. Commands that run at once share one plan. If
+they conflict, the later waits for the earlier, and one may stop with an error.
+
+Nodes and these commands reach etcd with the same settings. A node reads the
+files at start. For an etcd that
+  speaks https            set tls-ca, unless the system trusts its certificate
+  asks for a certificate  set tls-cert and tls-key. A node shows its own. If
+                          etcd also has users, it must have no common name
+  has users               set etcd-user and etcd-password-file, for a user who
+                          may read and write under /latchkey/CLUSTER-NAME/
+
+Exit codes: 0 done, 1 status found a problem, 2 it could not be done.`;
+
+const REBALANCE_HELP = `
+One move runs at a time, of up to 2,048 slots. Both groups need a primary, and
+all of the target's nodes must be up.
+  1. The target copies the slots' keys and follows their changes, while the
+     source serves them. It saves them, and its replicas confirm them.
+  2. Both hold the slots' commands. The source records its last change.
+  3. Once the target's log and all its replicas have that change, one
+     transaction in etcd makes it the owner.
+  4. The source deletes its copy.
+
+A failure before step 3, a new primary on either side, or 5 s of holding rolls
+the move back, and the target deletes its copy. Three rollbacks in a row end the
+plan, and so does an obstacle that lasts twice lease-time, such as a side that
+cannot save its deletions. "latchkey cluster status" gives the cause. Slots that
+have moved stay moved, also after --cancel.
+
+- The target evicts as its when-full allows, even keys that are arriving.
+- With persistence but no synced log, a move costs each side a snapshot.
+- KEYS, SCAN and RANDOMKEY list only a group's own slots, but DBSIZE counts the
+  moving keys on both sides. FLUSHALL on either side gets TRYAGAIN.
+- If etcd goes down in step 2, the held slots answer TRYAGAIN, to reads too,
+  until it is back.
+- A replica that missed step 4 and takes over keeps those keys. Nobody can reach
+  them, but they count in DBSIZE and in memory until a FLUSHALL, or until the
+  slots move back.`;
+
+const REMOVE_HELP = `
+A group's slots move as "latchkey cluster rebalance --help" describes. If that
+is interrupted, run this again: until then the group is not forgotten, and a
+rebalance would give it slots.
+
+Forgetting a node needs --force while its group has no primary.`;
+
 type Flags = Partial<Record<Key, string>> & { json?: true; cancel?: true; force?: true; to?: string };
 
 interface Outcome {
@@ -123,7 +172,7 @@ export function addClusterCommand(program: Command): void {
   const cluster = program
     .command('cluster')
     .description('See and change a cluster, or start one on this machine')
-    .addHelpText('after', '\nExit codes: 0 done, 1 status found a problem, 2 it could not be done.')
+    .addHelpText('after', CLUSTER_HELP)
     .exitOverride(exitOnWrongFlag);
 
   define(
@@ -134,7 +183,8 @@ export function addClusterCommand(program: Command): void {
     cluster
       .command('rebalance')
       .description('Give each group an even share of the slots, while serving')
-      .option('--cancel', 'roll back the move under way, and drop the rest'),
+      .option('--cancel', 'roll back the move under way, and drop the rest')
+      .addHelpText('after', REBALANCE_HELP),
     rebalance,
   );
   define(
@@ -150,7 +200,8 @@ export function addClusterCommand(program: Command): void {
       .command('remove')
       .description("Forget a node that is down, or move a group's slots away and forget the group")
       .argument('<url-or-group>')
-      .option('--force', "forget a node although it may have the only copy of its group's data"),
+      .option('--force', "forget a node although it may have the only copy of its group's data")
+      .addHelpText('after', REMOVE_HELP),
     remove,
   );
   cluster

@@ -3,7 +3,10 @@ import type { Context } from './context.js';
 import { writeRequest } from './handshake.js';
 import { Subscription } from './subscription.js';
 
-/** Each node takes the broadcasts of the other groups from their primaries. Those of its own come with the changes. */
+/**
+ * Each node takes the broadcasts of the other groups from their primaries. Those of its own come with the changes.
+ * With 100 groups of three, that makes 29,700 links, and a failover remakes 297.
+ */
 export class BroadcastLinks {
   private readonly byUrl = new Map<string, Subscription>();
 
