@@ -1,4 +1,4 @@
-/** `latchkey/client` wherever there is a global WebSocket. */
+/** `latchkey/client` wherever there is a global WebSocket, `URL.canParse` and `String.prototype.isWellFormed`. */
 import { type Connect, openClient } from './client.js';
 import { type ConnectOptions, DEFAULT_URL } from './options.js';
 import { Session } from './session.js';

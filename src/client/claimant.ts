@@ -10,21 +10,37 @@ import { asNothing, asReply, unreadable } from './replies.js';
 import { backoffMs } from './transport/link.js';
 
 export interface LeaseOptions {
-  /** How long the key stays taken after its holder was last heard from. Default 10,000. */
+  /**
+   * How long the key stays taken after its holder was last heard from. Default 10,000, and at least 10. It is
+   * renewed every third of this, and must be within any `max-lifetime` of the key's namespace.
+   */
   leaseMs?: number;
-  /** How long to wait while another caller has it. Default 0, and for `getOrLoad` 10,000. */
+  /**
+   * How long to wait while another caller has it. Default 0, and for `getOrLoad` 10,000. It may be Infinity.
+   * Waiters poll, at intervals that grow from 4 ms to 250 ms.
+   */
   waitMs?: number;
 }
 
 export interface LockOptions extends LeaseOptions {
-  /** Whoever gives the same owner counts as the same holder. By default each call has a random one. */
+  /**
+   * Whoever gives the same owner counts as the same holder. By default each call has a random one. With an owner,
+   * `lock` sends no release after an `OutcomeUnknownError`: call it again to take up the same lock.
+   */
   owner?: string;
 }
 
 export interface Lock {
-  /** Higher than that of every earlier holder. Have what the lock guards refuse a lower number than it has seen. */
+  /**
+   * Higher than that of every earlier holder. Have what the lock guards refuse a lower number than it has seen. All
+   * keys share one counter, so the numbers are not consecutive.
+   */
   readonly fence: number;
-  /** Aborted once the lock may have been lost, or is released. */
+  /**
+   * Aborted once the lock is released or may have been lost: a renewal was refused, the client closed, or nine
+   * tenths of the lease have passed, on the monotonic clock, since the last successful renewal was sent. The lock
+   * outlives a shorter reconnect.
+   */
   readonly signal: AbortSignal;
   /** As the signal, but it reads the clock, so it is right even just after the event loop has stalled. */
   readonly held: boolean;

@@ -21,16 +21,23 @@ export interface ConsumedJob<
   Name = string,
   HasDefault extends boolean = boolean,
 > extends Job<Value> {
-  /** Aborted if the lease is lost. Another consumer may then have the job, and this one will not acknowledge it. */
+  /**
+   * Aborted if the lease is lost: the connection ended, a renewal was refused, or none was answered in time.
+   * Another consumer may then have the job, and this one will not acknowledge it.
+   */
   readonly signal: AbortSignal;
-  /** A transaction that also acknowledges the job. If the lease has ended, none of it runs. */
+  /**
+   * A transaction that also acknowledges the job. If the lease has ended, none of it runs. At the ceiling or a
+   * quota it is still admitted if it adds no more than the job frees, counting up to 32 KiB of that. A larger one,
+   * or one that is far past the limit, gets `OOM`, which costs the job an attempt.
+   */
   readonly commit: Transact<Value, Input, Name, HasDefault>;
 }
 
 export interface ConsumeOptions {
-  /** Handlers that may run at once. Default 1. */
+  /** Handlers that may run at once. No job is leased ahead of a free one. Default 1. */
   concurrency?: number;
-  /** How long a job stays with a consumer that has stalled. Default 30,000. */
+  /** How long a job stays with a consumer that has stalled. Default 30,000, and at least 100. */
   leaseMs?: number;
   /** The delay after a handler has failed. By default it starts near a second and doubles, up to five minutes. */
   retryDelayMs?: (attempts: number) => number;

@@ -57,7 +57,10 @@ export class LimitError extends LatchkeyError {
   override readonly name = 'LimitError';
 }
 
-/** A write was not answered, or the server's disk failed under it: it may or may not last. `cause` says which. */
+/**
+ * A write was not answered, or the server's disk failed under it: it may or may not last. `cause` says which. Pops,
+ * `publish`, everything sent by `call`, and a transaction with a write in it count as writes.
+ */
 export class OutcomeUnknownError extends LatchkeyError {
   override readonly name = 'OutcomeUnknownError';
   declare readonly cause: ConnectionError | TimeoutError | AbortError | ReplyError;

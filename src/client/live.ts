@@ -16,7 +16,15 @@ export interface LiveQuery<Result> extends AsyncIterableIterator<LiveState<Resul
   close(): Promise<void>;
 }
 
-/** `flushed` stands for the deletion of every key. */
+/**
+ * - `written`: the key was created, or its value or lifetime was set. A use that keeps it alive is not one.
+ * - `deleted`: a command removed it, such as DEL, the pop of its last element, or a RENAME away.
+ * - `expired`: its deadline passed, or it was given one in the past.
+ * - `evicted`: it was removed to make room.
+ * - `flushed` stands for the deletion of every key.
+ *
+ * A transaction's event for a key is by its outcome, and there is none for a key that it both created and deleted.
+ */
 export type KeyEvent<Name = string> =
   | { readonly kind: 'written' | 'deleted' | 'expired' | 'evicted'; readonly key: Name }
   | { readonly kind: 'flushed' };

@@ -19,7 +19,11 @@ export interface OnceOptions extends LeaseOptions {
 
 /** `Made` is what the work returned, and `Stored` how the view reads it back. */
 export type OnceOutcome<Made, Stored = Made> =
-  /** This call did the work. With an `error` its result could not be stored, and duplicates will not get it. */
+  /**
+   * This call did the work. With an `error` its result could not be stored, and duplicates will not get it. If the
+   * store was full or the view could not encode it, they are told `running` for `ttlMs`. A `ConflictError` means
+   * that the lease ran out and another call has taken the work up.
+   */
   | { status: 'ran'; value: Made; error?: Error }
   /** An earlier call did. */
   | { status: 'replayed'; value: Stored }

@@ -14,11 +14,14 @@ export type Status = 'connected' | 'reconnecting' | 'closed';
 export interface CallTiming {
   /** Its name, such as `GET`, or `EXEC` for a transaction. */
   readonly command: string;
-  /** Waiting for a socket to be open and signed in. */
+  /** Waiting for a socket to be open and signed in. It is high if the connection was lost, or `watch` opened one. */
   readonly connectMs: number;
   /** Waiting with a socket open: for this program to finish its turn, or for earlier calls to leave room. */
   readonly sendMs: number;
-  /** From handing it to the socket until its reply was read, or it was given up. Undefined if it was never sent. */
+  /**
+   * From handing it to the socket until its reply was read, or it was given up. Undefined if it was never sent. It
+   * covers the server, the network, a blocking pop's wait, and a program too busy to read.
+   */
   readonly roundTripMs: number | undefined;
   /** What the call rejects with, if it does. */
   readonly error: Error | undefined;
@@ -36,7 +39,11 @@ export interface ConnectOptions {
   ca?: string;
   /** The lifetime of each write that can create a key and states none of its own. */
   lifetime?: DefaultLifetime;
-  /** Sockets to spread commands over. With more than one, order holds only within a batch. Default 1. */
+  /**
+   * Sockets to spread commands over: each batch goes to the least busy. With more than one, order holds only within
+   * a batch. Each holds up to 1,048,576 unanswered commands or 1 GiB of them, with at most 128 MiB in flight.
+   * Default 1.
+   */
   connections?: number;
   /** Further sockets that may be opened for `watch`, which needs one for each caller. Default 8. */
   maxWatchConnections?: number;
@@ -44,7 +51,10 @@ export interface ConnectOptions {
   timeoutMs?: number;
   /** How long one attempt to connect may take. Default 10,000. */
   connectTimeoutMs?: number;
-  /** Drop a connection that stays silent this long although it was pinged. Default 30,000. */
+  /**
+   * Drop a connection that stays silent this long although it was pinged. Default 30,000. Only a whole frame ends a
+   * silence, so raise this if one value can take longer to arrive.
+   */
   silenceTimeoutMs?: number;
   /** Commands that may wait for a lost connection to return. Default 10,000. With 0 they fail at once. */
   maxOfflineCommands?: number;
@@ -61,7 +71,14 @@ export interface ConnectOptions {
       };
   /** Told of each change of `status` after `connect`, with the error that caused it, if any. */
   onStatus?: (status: Status, error?: ConnectionError) => void;
-  /** Told of each call as it settles. Whatever it throws or rejects with is dropped. */
+  /**
+   * Told of each call in a microtask as it settles, with no keys or values. Whatever it throws or rejects with is
+   * dropped. Without it, calls are not timed.
+   *
+   * A transaction is one `EXEC`, and a helper such as `lock` or `update` is the commands that it sends. Not
+   * reported: signing in, pings, starting and ending subscriptions, calls refused before they are queued, and the
+   * wait of `watch` for a free socket.
+   */
   onTiming?: (timing: CallTiming) => unknown;
 }
 
@@ -92,9 +109,17 @@ export interface CallOptions {
 
 /** A client of one node has no replicas, so these change nothing for it. */
 export interface ReadOptions {
-  /** With `replica`, a read of keys goes to a replica if one can take it, and may be stale. Default `primary`. */
+  /**
+   * With `replica`, a read of keys goes to a random replica of their group, or to the primary if none can take it,
+   * as just after a restart. It may be stale, keeps no order with other commands, and does not renew an `idleMs`
+   * lifetime. `getV`, `touch`, scans, `call`, live queries and helpers such as `update` and `getOrLoad` always use
+   * the primary. Default `primary`.
+   */
   readFrom?: 'primary' | 'replica';
-  /** A replica is used only once it has this client's earlier writes to the keys. */
+  /**
+   * A replica is used only once it has this client's earlier writes to the keys. The primary takes the read if a
+   * write is unanswered, or the replica does not catch up within 50 ms.
+   */
   readOwnWrites?: boolean;
 }
 

@@ -17,7 +17,11 @@ export interface Member<Value = string> {
   readonly data: Value | undefined;
 }
 
-/** `members` comes first, and again after each reconnect. It replaces whatever was known. */
+/**
+ * `members` comes first, and again after each reconnect. It replaces whatever was known. Each later change comes
+ * once, or is marked by a gap if the buffer was full. PUBLISH cannot forge an event, and FLUSHALL removes no
+ * member.
+ */
 export type PresenceEvent<Value = string> =
   | { readonly kind: 'members'; readonly members: Member<Value>[] }
   | { readonly kind: 'join' | 'update' | 'leave'; readonly member: Member<Value> };

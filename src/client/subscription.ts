@@ -1,7 +1,10 @@
 /** What one subscriber reads from: a bounded buffer of messages, in which every loss leaves a mark. */
 import { checkOptions, checkRange } from './options.js';
 
-/** A place in the history of one channel. It is plain data, so it can be saved as JSON. */
+/**
+ * A place in the history of one channel. It is plain data, so it can be saved as JSON. Offsets count from 1. The
+ * epoch changes when the server can no longer vouch for that count, as after a restart.
+ */
 export interface Position {
   readonly epoch: string;
   readonly offset: number;
@@ -17,20 +20,27 @@ export interface Message<Value = string, Name = string> {
   readonly position?: Position;
 }
 
-/** Messages were missed here, or may have been. Gaps that follow each other are merged into one. */
+/**
+ * Messages were missed here, or may have been. Gaps that follow each other are merged into one. What a history
+ * still holds follows the gap, and a subscription to several channels may report one for each.
+ */
 export interface Gap {
   readonly kind: 'gap';
   /**
    * `reconnect`: what was sent while the subscriber was away is not all in a history. It is subscribed again.
-   * `overflow`: a buffer was full. `undecodable`: a message was not text, or not CBOR.
+   * The connection was lost, or the server closed it for passing `subscriber-buffer`.
+   * `overflow`: a buffer was full. `undecodable`: a message or key was not text, or not CBOR. `bytes()` reads any.
    */
   readonly reason: 'reconnect' | 'overflow' | 'undecodable';
-  /** How many, or null if nobody knows. */
+  /**
+   * How many, or null if nobody knows: the channel has no history, the server restarted, or `history-memory` was
+   * full and the server forgot a channel that had no messages left.
+   */
   readonly missed: number | null;
 }
 
 export interface SubscribeOptions {
-  /** Unread messages to hold. Default 100,000. */
+  /** Unread messages to hold, replayed ones included. Default 100,000. */
   maxBufferedMessages?: number;
   /** Unread bytes to hold, of payloads and channel names. Default 64 MiB. An empty buffer takes a message of any size. */
   maxBufferedBytes?: number;
@@ -43,7 +53,11 @@ export interface ResumeOptions extends SubscribeOptions {
   last?: number;
 }
 
-/** Leaving a `for await` loop over a subscription closes it. */
+/**
+ * Leaving a `for await` loop over a subscription closes it. The loop throws if the view's signal is aborted, the
+ * client gives up reconnecting, or its rights end. If `max-commands-per-second` refuses a resubscription or a page
+ * of a replay, the client asks again each second.
+ */
 export interface Subscription<Value = string, Name = string> extends AsyncIterableIterator<
   Message<Value, Name> | Gap
 > {

@@ -1,4 +1,7 @@
-/** Locks, idempotency claims and cache fills. Each is a claim: a key with an owner, a fencing number and a lifetime. */
+/**
+ * Locks, idempotency claims and cache fills. Each is a claim: a key with an owner, a fencing number and a lifetime.
+ * TYPE says `claim`. COPY and RENAME keep the owner and the number. Owners guard against mistakes, not against users.
+ */
 import { ClaimStage } from '../effects/format.js';
 import type { Lifetime } from '../keyspace/entry.js';
 import type { Slot } from '../keyspace/slot.js';

@@ -104,7 +104,7 @@ export const EXPIRING: Declaration = {
   name: 'EXPIRING',
   syntax: '[NX] [EX seconds|PX ms|EXAT unix-seconds|PXAT unix-ms] [IDLE ms] command [argument ...]',
   summary:
-    'Runs a write, and in the same step gives the lifetime to each key that it writes into; with NX, only to those that have none.',
+    'Runs a write, and in the same step gives the lifetime to each key that it writes into; with NX, only to those that have none. A command that adds to a value renews it even if it changes nothing, and one that sets, moves or copies only if it did write.',
   arity: -5,
   run() {
     // The engine runs the carried command in its place.

@@ -1,4 +1,4 @@
-/** Live queries, and events by key prefix. docs/realtime.md says what they promise. */
+/** Live queries, and events by key prefix. docs/realtime.md and src/client/client.ts say what they promise. */
 import { Batch } from '../protocol/batch.js';
 import { pastLimit } from '../protocol/errors.js';
 import { Format } from '../protocol/format.js';

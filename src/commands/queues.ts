@@ -176,7 +176,7 @@ const commands: Declaration[] = [
   {
     name: 'QTAKE',
     syntax: 'queue timeout [LEASE ms]',
-    summary: `Leases the next job, for ${DEFAULT_LEASE_MS / 1000} s by default, waiting if none is ready. Returns its id, receipt, payload and attempts.`,
+    summary: `Leases the next job, for ${DEFAULT_LEASE_MS / 1000} s by default, waiting as BLPOP does if none is ready. Returns its id, receipt, payload and attempts.`,
     arity: -3,
     maxArguments: 5,
     keys: ONE_KEY,

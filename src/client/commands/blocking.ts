@@ -76,7 +76,7 @@ export class BlockingCommands<Value, Input, Name, HasDefault extends boolean> ex
     return park(['BRPOP', ...many(keys), inSeconds(waitMs)], asPop(this.codec), waitMs);
   }
 
-  /** Like `lMove`, but waits for an element. */
+  /** Like `lMove`, but waits for an element. The destination's lifetime starts when the element arrives. */
   blMove(
     source: Key,
     destination: Key,

@@ -5,8 +5,9 @@ import { Family } from './family.js';
 
 interface ExpireOptions {
   /**
-   * Only if the key is `permanent` (NX) or `expiring` (XX), or if the new deadline is `later` (GT) or
-   * `sooner` (LT) than its present one. A permanent key counts as expiring last of all.
+   * Only if the key is `permanent` (NX) or `expiring` (XX), or if the new deadline is `later` (GT) or `sooner` (LT)
+   * than its present one. A permanent key counts as expiring last of all. Only the fixed deadline is looked at, not
+   * an idle time.
    */
   when?: 'permanent' | 'expiring' | 'later' | 'sooner';
 }

@@ -50,7 +50,10 @@ export class HashCommands<Value, Input, Name, HasDefault extends boolean> extend
     return read(['HMGET', key, ...many(fields)], listOf(this.codec.valueOrNull));
   }
 
-  /** Every field and its value. In a Map, no field's name has a special meaning. */
+  /**
+   * Every field and its value. In a Map, no field's name has a special meaning. A hash of more than 2^24 fields,
+   * the most that a Map holds, drops the connection, so scan it.
+   */
   hGetAll(key: Key): Command<Map<Name, Value>> {
     return read(['HGETALL', key], mapOf(this.codec.name, this.codec.value));
   }

@@ -73,22 +73,22 @@ export class KeyCommands<Value, Input, Name> extends Family<Value, Input, Name> 
     return read(args, asScanStep('keys', listOf(this.codec.name)));
   }
 
-  /** Every key that matches a glob pattern, in one reply. */
+  /** Every key that matches a glob pattern, in one reply. In a cluster it fails if any primary cannot answer. */
   keys(pattern: Key): Command<Name[]> {
     return read(['KEYS', pattern], listOf(this.codec.name));
   }
 
-  /** Some key, or null if there is none. */
+  /** Some key, or null if there is none. In a cluster it fails if any primary cannot answer. */
   randomKey(): Command<Name | null> {
     return read(['RANDOMKEY'], orNull(this.codec.name));
   }
 
-  /** The number of keys. */
+  /** The number of keys. In a cluster it needs every primary, and counts a key twice while it is being moved. */
   dbSize(): Command<number> {
     return read(['DBSIZE'], asNumber);
   }
 
-  /** Deletes every key. */
+  /** Deletes every key. In a cluster, if only some groups were emptied, it rejects with `OutcomeUnknownError`. */
   flushAll(): Command<void> {
     return write(['FLUSHALL'], asNothing);
   }

@@ -12,7 +12,10 @@ interface Parts {
   expiresAtMs: number;
   /** Expire once unused for this many milliseconds, or at the fixed deadline if that comes first. */
   idleMs: number;
-  /** Give no lifetime. A write that changes a value in place leaves the key any that it has. */
+  /**
+   * Give no lifetime. A write that replaces the value (`set`, `getSet`, `update`, `mSet`, a `…Store` method)
+   * removes any that the key has. One that changes it in place leaves that, and `persist` removes it.
+   */
   permanent: true;
 }
 
@@ -35,7 +38,14 @@ export type Lifetime = Timed | Only<'permanent'>;
 type Unstated = object & Only<never>;
 
 export interface Keep {
-  /** A key that has a lifetime keeps it, and only one that has none gets this one. By default each write renews it. */
+  /**
+   * A key that has a lifetime keeps it, and only one that has none gets this one. By default each write replaces
+   * the whole lifetime: `ttlMs` drops an idle time, and `idleMs` a fixed deadline.
+   *
+   * It is a `TypeError` in `mSet` and the `…Store` methods. In a copy or a rename, it is the source's lifetime that
+   * is kept. It may stand alone in a write that cannot create the key: one with `when: 'present'`, `ifVersion` or
+   * `ifEquals`.
+   */
   keepTtl?: boolean;
 }
 
@@ -49,7 +59,7 @@ export type WriteOptions<HasDefault extends boolean, Others = Keep> =
 /** In place of a lifetime, for a write whose condition keeps it from creating the key. */
 export type KeepOnly = Unstated & { keepTtl: true };
 
-/** For a copy or a rename, which needs none. */
+/** For a copy or a rename, which needs none. It does not take `permanent`. */
 export type CarryOptions = (Timed & Keep) | (Unstated & { keepTtl?: never });
 
 /** Any of the above, or whatever an untyped caller gave. */

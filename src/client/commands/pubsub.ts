@@ -18,7 +18,10 @@ export class PubSubCommands<Value, Input, Name> extends Family<Value, Input, Nam
     return read(['MEMBERS', channel], listOf(memberIn(this.codec.value)));
   }
 
-  /** The channels that have a subscriber, or those of them that match a glob pattern. */
+  /**
+   * The channels that have a subscriber, or those of them that match a glob pattern. In a cluster, this,
+   * `pubSubNumSub` and their shard forms ask every node that is online.
+   */
   pubSubChannels(pattern: Key = '*'): Command<Name[]> {
     return read(['PUBSUB', 'CHANNELS', pattern], listOf(this.codec.name));
   }

@@ -13,8 +13,9 @@ import {
 } from './lifetime.js';
 
 export interface Job<Value = string> {
+  /** Ids do not repeat, even after a restart, unless the clock was set back to the time of an earlier start. */
   readonly id: string;
-  /** Names this lease of the job, until that ends. */
+  /** Names this lease of the job, for any connection. Once the lease ends it gets `STALE`, for good. */
   readonly receipt: string;
   readonly payload: Value;
   /** This one included. */
@@ -77,7 +78,10 @@ export class QueueCommands<Value, Input, Name, HasDefault extends boolean> exten
   Input,
   Name
 > {
-  /** Adds a job, and gives its id. The lifetime is the whole queue's, so it is usually `permanent`. */
+  /**
+   * Adds a job, and gives its id. The lifetime is the whole queue's, so it is usually `permanent`. A job takes 76
+   * bytes beside its payload, before rounding. A queue with no jobs is removed.
+   */
   qPush(queue: Key, payload: Input, options: WriteOptions<HasDefault, PushOptions>): Command<string> {
     const given = optionsOf<PushOptions>(options, PUSH_OPTIONS);
     const words = { DELAY: given.delayMs, PRIORITY: given.priority, ATTEMPTS: given.maxAttempts };
@@ -85,14 +89,22 @@ export class QueueCommands<Value, Input, Name, HasDefault extends boolean> exten
     return write(expiring(args, chooseLifetime('QPUSH', given, this.lifetime)), String);
   }
 
-  /** Leases the next job, for 30 seconds by default, waiting for it if need be. It returns if the connection ends. */
+  /**
+   * Leases the next job, for 30 seconds by default, waiting for it if need be. The oldest caller is served first,
+   * and in a transaction it does not wait. The job is ready again at once if the connection ends, is RESET or loses
+   * its rights, or if the queue is renamed. In a copy of the queue, leased jobs are ready.
+   */
   qTake(queue: Key, options?: WaitOptions & { leaseMs?: number }): Command<Job<Value> | null> {
     const waitMs = waitOf(options, ['waitMs', 'leaseMs']);
     const args = withWords(['QTAKE', queue, inSeconds(waitMs)], { LEASE: options?.leaseMs });
     return park(args, orNull(asFields(this.codec.value)), waitMs);
   }
 
-  /** Removes a job that is done. Once its lease has ended this fails with `STALE`, as does a transaction that has it. */
+  /**
+   * Removes a job that is done. Once its lease has ended this fails with `STALE`, as does a transaction that has
+   * it. So do `qNack` and `qExtend`. A transaction's receipts are checked before its first step, so one that an
+   * earlier step makes stale fails alone.
+   */
   qAck(queue: Key, receipt: string): Command<void> {
     return write(['QACK', queue, receipt], asNothing);
   }

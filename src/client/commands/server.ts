@@ -21,7 +21,14 @@ export class ServerCommands<Value, Input, Name> extends Family<Value, Input, Nam
     return read(['INFO', ...sections], asText);
   }
 
-  /** Waits until this many replicas have the writes made so far, or for `waitMs`, and gives how many have them. */
+  /**
+   * Waits until this many replicas have the writes made so far, or for `waitMs`, and gives how many have them. In a
+   * cluster that is the lowest count among the groups written to.
+   *
+   * With `connectCluster`, if a primary is replaced, even by a switchover, with writes that no `wait` has
+   * confirmed, the waits under way reject with `OutcomeUnknownError`. If there are none, the next does, whoever
+   * calls it.
+   */
   wait(replicas: number, options?: WaitOptions): Command<number> {
     checkCount('replicas', replicas, 0, Number.MAX_SAFE_INTEGER);
     const parkMs = waitOf(options);
