@@ -90,7 +90,10 @@ export const CLAIM_KIND: CollectionKind = {
   },
 };
 
-/** Whether a key stands for a string that someone is loading. */
+/**
+ * Whether a key stands for a string that someone is loading. A fill claims the cache key itself: a DEL would not touch
+ * a second key, and a slow loader would then store a stale value.
+ */
 export function isLoading(key: Cell & { readonly type: ValueType }): boolean {
   return key.type === ValueType.Claim && new Claim(key).stage === ClaimStage.Loading;
 }

@@ -9,7 +9,7 @@ export const enum Figure {
   TimedKeys,
   Bytes,
   TimedBytes,
-  /** The parts of those two that are in queues and claims. */
+  /** The parts of those two that are in queues and claims, so a write knows at once that nothing is left to evict. */
   ProtectedBytes,
   ProtectedTimedBytes,
   Hits,
