@@ -1,7 +1,14 @@
 # Alert rules for Prometheus. Name this file under rule_files, and scrape the servers as the job "latchkey".
-# docs/troubleshooting.md goes from each alert to its remedy. After a change, run:
+# docs/troubleshooting.md goes from each alert to its remedy. The thresholds are starting points. After a change, run:
 #
 #   promtool test rules config/alerts.test.yml
+#
+# With an access file, give the scraper a user. QSTATS lets it see the names of the queues that it may read:
+#
+#   [user.prometheus]
+#   password-hash = "$scrypt$..."
+#   commands = ["monitor", "QSTATS"]
+#   read = ["jobs:*"]
 
 groups:
   - name: latchkey-availability
@@ -97,6 +104,8 @@ groups:
         annotations:
           summary: '{{ $labels.namespace }} has more keys or bytes than the registry declares.'
 
+      # The server's own hit ratio covers its whole life. GETEX, GETDEL, GETSET and SET with GET count as reads, and a read
+      # of a key that a cache fill is still loading is a miss.
       - record: latchkey:keyspace_miss_ratio:rate5m
         expr: |
           rate(latchkey_keyspace_misses_total[5m])

@@ -44,7 +44,45 @@ function passes(session: Session, filter: ConnectionFilter): boolean {
 }
 
 /** What keeps the connection's next reply from it, other than a parked call. */
-function waitOf({ contender, hold, outbox }: Session): string {
+type Waiting =
+  | 'none'
+  /** An entry or the keyspace. */
+  | 'lock'
+  /** The heavy pool, where it may in turn wait for a lock, or other threads' answers, as the sender of CLIENT LIST does. */
+  | 'thread'
+  /** Room in the log, or a sync. */
+  | 'disk'
+  /** Room for a broadcast. */
+  | 'mail'
+  /** A change of the node's role or slots, or room in the feed to its replicas. */
+  | 'cluster'
+  /** The client, to read its replies. */
+  | 'output';
+
+/** The fields of CLIENT LIST and CLIENT INFO that show what a connection costs and what it waits for. */
+interface ClientFields {
+  /** Subscriptions to channels, patterns and shard channels. */
+  sub: number;
+  psub: number;
+  ssub: number;
+  /** Bytes of requests that have not run. Over RESP, that includes one that has partly arrived. */
+  qbuf: number;
+  /** Bytes of output that the system has not taken, with those that are held for a sync of the log. */
+  omem: number;
+  transport: 'websocket' | 'resp';
+  /** Its serving thread. */
+  worker: number;
+  waiting: Waiting;
+  /** Its parked calls, and the wait of the oldest. */
+  parked: number;
+  'parked-ms': number;
+  /** Its live queries, the key prefixes that it follows, and the channels that it is a member of. */
+  queries: number;
+  ksub: number;
+  joined: number;
+}
+
+function waitOf({ contender, hold, outbox }: Session): Waiting {
   if (contender.failures > 0) {
     if (contender.event <= WakeEvent.Keyspace) return 'lock';
     if (contender.event === WakeEvent.Standing) return 'cluster';
@@ -60,7 +98,7 @@ export function describe(session: Session, worker: number): string {
   const { identity, outbox, subscriptions, transaction, respFormat, parked, holdings } = session;
   const flags = `${subscriptions.count > 0 ? 'P' : ''}${transaction.isOpen ? 'x' : ''}${parked.count > 0 ? 'b' : ''}`;
   const addresses = outbox.peer?.addresses();
-  const fields = {
+  const fields: ClientFields & Record<string, string | number> = {
     id: identity.id,
     addr: addresses?.remote ?? '',
     laddr: addresses?.local ?? '',

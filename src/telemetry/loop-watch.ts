@@ -11,7 +11,10 @@ import { monotonicUs } from '../sync/spin-meter.js';
 import type { Timings } from './timings.js';
 
 const BEAT_MS = 25;
-/** Waking costs up to 0.2 ms, so a thread that has had nothing to do for this many beats takes them slower. */
+/**
+ * Waking costs up to 0.2 ms, so a thread that has had nothing to do for this many beats takes them slower. A pause of an
+ * idle process may then read one beat short, or go unseen.
+ */
 const BEATS_TO_REST = 40;
 const RESTING_BEAT_MS = 125;
 /** Timers go by whole milliseconds, so a beat can be this late on an idle thread. */
@@ -72,7 +75,10 @@ export class LoopWatch {
     this.rouse();
   }
 
-  /** When a wake-up that is seen at `seenUs` most likely came. From then on, its caller was waiting for the thread. */
+  /**
+   * When a wake-up that is seen at `seenUs` most likely came. From then on, its caller was waiting for the thread. A busy
+   * thread can thus put up to half a pass in the wrong part.
+   */
   wokenUs(notBeforeUs: number, seenUs: number): number {
     return (Math.max(this.sinceUs, notBeforeUs) + seenUs) / 2;
   }

@@ -45,19 +45,24 @@ export interface Histogram {
 export type FamilyTimings = Readonly<Record<'queue' | 'lockWait' | 'execution' | 'syncWait', Histogram>>;
 
 export interface WorkerTimings {
+  /** How late its timer ran. That is due every 25 ms, or every 125 ms after a second with no work. */
   readonly lag: Histogram;
   /** How long it has been stuck at this moment. */
   readonly stallSeconds: number;
+  /** Time that its event loop was not asleep. */
   readonly busySeconds: number;
 }
 
 /** What TIMINGS answers, as JSON. Totals are since the start. */
 export interface TimingsReport {
+  /** False with `--timing off`. */
   readonly enabled: boolean;
+  /** The upper bounds of the buckets, from 1 µs to 10 s. */
   readonly boundsSeconds: number[];
   /** Only those that have had a request. */
   readonly families: Record<string, FamilyTimings>;
   readonly workers: WorkerTimings[];
+  /** Requests that reached the slow log's threshold. */
   readonly slowRequests: number;
 }
 

@@ -11,7 +11,30 @@ const EXAMPLES = `
   latchkey audit --namespaces namespaces.toml --html audit.html
   latchkey audit --history audits.jsonl --save v42 --fail-on warning
 
-Exit codes: 0 passed, 1 findings at the --fail-on level, 2 the audit could not be done.`;
+Findings:
+  bounded (note)       declared permanent with a max-size or quota, and within its
+                       declared size and count
+  unbounded (warning)  declared permanent with neither, or past its size or count
+  accidental (error)   permanent keys in a timed namespace. Undeclared ones are a
+                       warning, unless undeclared is require-lifetime or refuse
+  past-expected-keys (error)  more keys than expected-keys
+  past-size (error)    larger than its max-size or quota
+  crowding (warning)   under evict-timed, permanent entries take half of the ceiling
+                       or of a timed namespace's quota, or a quarter of one 90% full
+  rising (warning)     the permanent share rose in a prefix not declared permanent
+  undeclared (note)    an undeclared prefix has only timed entries. It is a warning
+                       if undeclared is warn or refuse
+  unseen-bytes (note)  the server counts over twice the bytes that the sample suggests
+
+A share has changed if it moved by a point or more and its intervals do not meet.
+A trend starts at the last release before the latest unbroken rise or fall. Saving
+a release again supersedes its earlier run.
+
+--draft declares a prefix permanent if at least 90% of its keys are, and otherwise
+timed. A nested prefix of the other kind gets a namespace of its own.
+
+Exit codes: 0 passed, 1 findings at the --fail-on level (the run is still complete,
+and is saved), 2 the audit could not be done.`;
 
 export function wholeNumber(least: number, most: number): (text: string) => number {
   return (text) => {
@@ -61,15 +84,20 @@ export function addAuditCommand(program: Command): void {
     .option('--namespaces <file>', "the registry to judge by (default: the server's)")
     .option(
       '--samples <keys>',
-      'keys to sample; a smaller store is counted in full',
+      'keys to sample, from 1000 to 1000000; a smaller store is counted in full',
       wholeNumber(1000, 1_000_000),
       DEFAULT_SAMPLES,
     )
-    .option('--separators <characters>', 'what ends a segment of a key', separators, ':')
-    .option('--biggest <count>', 'entries to name for each prefix; 0 names no key', wholeNumber(0, 20), 3)
+    .option('--separators <characters>', 'what ends a segment of a key: any of :/.|_#;,=~-', separators, ':')
+    .option(
+      '--biggest <count>',
+      'entries to name for each prefix, up to 20; 0 names no key',
+      wholeNumber(0, 20),
+      3,
+    )
     .option('--json', 'print the report as one line of JSON')
-    .option('--html <file>', 'also write the report as one page with charts')
-    .option('--history <file>', 'saved runs, for trends')
+    .option('--html <file>', 'also write the report as one page with charts, which needs no network')
+    .option('--history <file>', 'saved runs of one store, for trends over the last 30 releases')
     .option('--save <release>', 'add this run to the history, under a label such as v42', release)
     .option('--since <release>', 'compare with this release (default: where each change began)', release)
     .addOption(

@@ -15,6 +15,7 @@ export interface Group {
 }
 
 export const ANY = '*';
+/** The most that are named: undeclared prefixes, prefixes directly under one row, and nested rows in all. */
 const MOST_UNDECLARED = 100;
 const MOST_SIBLINGS = 20;
 const MOST_NESTED = 200;

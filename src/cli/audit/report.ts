@@ -19,15 +19,18 @@ export type Level = 'error' | 'warning' | 'note';
 
 export interface Figures {
   readonly sampledKeys: number;
+  /** An estimate is a value and its 95% interval. The table's `<80` is a value of 0 with a `high` of 80. */
   readonly keys: Estimate;
   readonly permanentKeys: Estimate;
+  /** What MEMORY USAGE gives, scaled up. It has no `high`, since one unseen entry can be of any size. */
   readonly bytes: { readonly value: number; readonly low: number };
   readonly permanentBytes: number;
-  /** Of the keys, from 0 to 1. Null if none was seen. */
+  /** Of the keys, from 0 to 1. Null if none was seen. The margin is the distance to the interval's farther end. */
   readonly permanentShare: (Estimate & { readonly margin: number }) | null;
 }
 
 export interface BigEntry {
+  /** Escaped as `latchkey cli` escapes it, and cut at 120 bytes. */
   readonly key: string;
   readonly type: string;
   readonly bytes: number;
@@ -48,7 +51,9 @@ export interface Row extends Figures {
   readonly prefix: string;
   /** 0 for a namespace or an undeclared prefix. A deeper row is part of the nearest shallower one before it. */
   readonly depth: number;
+  /** Its entry in the registry, if it is declared. */
   readonly rule?: NamespaceRule;
+  /** The server's own counters, if it gives this prefix the same keys as the registry that is judged by. */
   readonly counted?: Counted;
   readonly writers?: readonly Writer[];
   readonly biggestSampled: readonly BigEntry[];
@@ -72,15 +77,20 @@ export interface Finding {
   /** Absent for a finding about the whole store. */
   readonly prefix?: string;
   readonly message: string;
+  /** The remedy. */
   readonly owes: string;
 }
 
+/** What `--json` prints. Shares run from 0 to 1, and sizes are in bytes. */
 export interface Report {
   readonly format: 1;
+  /** In ISO 8601. */
   readonly at: string;
+  /** The server's origin. */
   readonly server: string;
   /** Absent for a primary that is in no group. */
   readonly node?: Part;
+  /** The label of `--save`. */
   readonly release?: string;
   /** `server`, the path of a file, or null. */
   readonly registry: string | null;

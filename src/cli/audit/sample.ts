@@ -38,8 +38,8 @@ function keptOf(key: Uint8Array): string {
 }
 
 /**
- * Waits for the command that held the key. Leaving such keys out would hide the busiest and biggest entries. None of
- * these three commands counts as a use.
+ * Waits for the command that held the key, up to the client's timeout of 30 s. Leaving such keys out would hide the busiest
+ * and biggest entries. None of these three commands counts as a use.
  */
 async function describeHeld(client: Client, key: Uint8Array): Promise<Described> {
   const replies = await client.transaction((tx) => [

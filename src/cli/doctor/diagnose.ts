@@ -17,6 +17,7 @@ export interface Standards {
 
 export type Diagnosis = ({ readonly check: string } & Finding)[];
 
+/** The help in command.ts describes each, with its thresholds. */
 const CHECKS: Record<string, (evidence: Evidence, standards: Standards) => Finding> = {
   access: checkAccess,
   'memory-limit': checkMemoryLimit,

@@ -50,6 +50,18 @@ export interface Evidence {
   readonly earlier?: { readonly seconds: number; readonly namespaces: Answer<NamespaceStats[]> };
 }
 
+/**
+ * The fields of INFO. Besides those of docs/memory.md and docs/persistence.md, the checks read these:
+ *
+ *   access_file, tls                 1 if there is one
+ *   anonymous_rights                 the most that a caller may do without signing in: none, read, write or admin
+ *   loopback_only, any_origin        1 if `host` is a loopback address; 1 if `allow-origin` has `*`
+ *   memory_resident_when_full        about what would be resident at the ceiling
+ *   memory_swapped                   bytes of the process in swap, or -1 if the system does not say
+ *   group                            the node's group, if it is in one
+ *   lease_held, lease_lost_because   on a group's primary: 1 while it may acknowledge writes, and otherwise the cause
+ *   replicas_lacking                 how many more replicas `min-replicas-to-write` needs
+ */
 export class Info {
   private readonly fields: Map<string, string>;
 

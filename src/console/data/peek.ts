@@ -7,11 +7,21 @@ export type Piece = [bytes: Uint8Array, length: number];
 
 /** The reply of KEYPEEK. */
 export interface Peek {
+  /** As TYPE gives it. */
   readonly type: string;
+  /** The entry's size in memory. */
   readonly bytes: number;
+  /** Time to its earlier deadline, or -1. */
   readonly ttlMs: number | bigint;
+  /** Its idle time, or 0. */
   readonly idleMs: number;
+  /** A string's bytes, or the number of items. */
   readonly length: number;
+  /**
+   * COUNT items (10) from the index FROM (0), with each piece cut to BYTES (256). An item is an element, a member, a field and
+   * its value, or a member and its score. A string is one item, from the byte FROM, and a queue or claim has none. A hash or
+   * set that changes between two calls may change its order.
+   */
   readonly items: [Piece, (Piece | number)?][];
 }
 

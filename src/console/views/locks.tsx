@@ -4,6 +4,7 @@ import { printable } from '../../shell/escape.js';
 import { useSurroundings } from '../context.js';
 import { count, duration } from '../data/figures.js';
 import { rowsOf, textOf } from '../data/replies.js';
+import type { Caller, Contended, Hold, Parked } from '../data/reports.js';
 import { ReportedKey, ReportedKeys } from '../parts/bytes.js';
 import { Badge, Loaded, Panel } from '../parts/panel.js';
 import { type Column, figure, Table } from '../parts/table.js';
@@ -11,35 +12,6 @@ import { usePoll } from '../use-poll.js';
 
 const MOST_CONTENDED = 25;
 const MOST_PARKED = 1000;
-
-interface Caller {
-  readonly client: number | null;
-  readonly client_name: Reply;
-  readonly command: Reply;
-  readonly key_count: number;
-  readonly keys: (Uint8Array | null)[];
-}
-
-interface Hold extends Caller {
-  readonly lock: Reply;
-  readonly thread: number;
-  readonly pool: Reply;
-  readonly held_us: number;
-  readonly housekeeping: Reply;
-}
-
-interface Contended {
-  readonly key: Uint8Array | null;
-  readonly waits: number;
-  readonly waited_us: number;
-  readonly last_wait_ms: number;
-  readonly holder: Reply;
-}
-
-interface Parked extends Caller {
-  readonly waited_ms: number;
-  readonly timeout_ms: number;
-}
 
 export function ClientName({ id, name }: { id: number | null; name: Reply }): VNode {
   return (

@@ -3,6 +3,7 @@ import type { Reply } from '../../client/browser.js';
 import { useSurroundings } from '../context.js';
 import { clockTime, counted, duration } from '../data/figures.js';
 import { recordOf, textOf } from '../data/replies.js';
+import type { SlowDetails } from '../data/reports.js';
 import { type Part, PART_NAMES, PARTS } from '../data/timings.js';
 import { nameText, ReportedKey } from '../parts/bytes.js';
 import { Loaded, Panel, useAction } from '../parts/panel.js';
@@ -20,15 +21,12 @@ const FIELDS = {
   syncWait: 'sync_wait_us',
 } as const;
 
-interface Entry extends Record<(typeof FIELDS)[Part], number> {
+interface Entry extends SlowDetails {
   readonly id: number;
   readonly atMs: number;
   readonly wholeUs: number;
   readonly words: Uint8Array[];
   readonly clientName: Reply;
-  readonly client_id: number;
-  readonly waited_for: Uint8Array | null;
-  readonly behind: number;
 }
 
 function entryOf(reply: Reply): Entry {

@@ -2,6 +2,9 @@
  * Times the turns of one serving thread. Reading the clock takes a tenth as long as a pipelined command, so small
  * requests are timed in laps and share a lap's time evenly. Every request is counted. One that waits, costs much or
  * leaves the thread has a lap to itself.
+ *
+ * A transaction's work and waits belong to its EXEC, and serving the parked callers that a push wakes is the push's
+ * execution. A blocking pop is counted as it parks.
  */
 import { type Command, Scope } from '../../commands/command.js';
 import { COMMANDS } from '../../commands/table.js';

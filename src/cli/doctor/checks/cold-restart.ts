@@ -22,6 +22,7 @@ interface Factor {
   readonly low: number;
 }
 
+/** The interval takes reads to be independent, so it is too narrow if misses come in bursts. */
 function factorOf({ hits, misses }: Pick<NamespaceStats, 'hits' | 'misses'>): Factor {
   const reads = hits + misses;
   const rate = estimateShare(misses, reads, 0);
