@@ -1,5 +1,6 @@
 // Whether a server pauses as its index and its memory grow.
-// Latchkey's index splits one bucket at a time, so its longest waits come before its code is compiled. It needs 1.4 GB.
+// Latchkey's index splits one bucket at a time, so growing is not what pauses it: its longest waits come before its code
+// is compiled. The row needs 1.4 GB.
 
 import { createHistogram, monitorEventLoopDelay } from 'node:perf_hooks';
 import { setFlagsFromString } from 'node:v8';

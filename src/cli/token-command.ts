@@ -22,14 +22,16 @@ interface Flags {
 
 const HOUR_MS = 3_600_000;
 const EXAMPLES = `
-The secret comes from --token-secret-file or ${TOKEN_SECRET_VARIABLE}, as the server's does.
-It is at least 32 bytes of UTF-8, and space around it is ignored.
+The secret comes from --token-secret-file or ${TOKEN_SECRET_VARIABLE}, as the
+server's does. It is at least 32 bytes of UTF-8, and space around it is ignored.
 
-A token is a JWT signed with HS256, so any JWT library can mint one. It needs three claims:
+A token is a JWT signed with HS256, so any JWT library can mint one. It needs
+three claims:
   sub       the subject: 1 to ${MAX_SUBJECT_BYTES} bytes of printable text
-  exp       when it expires, in Unix seconds. nbf is honoured too, and neither has leeway
-  latchkey  an object with "roles", or the fields of a role in the access file, or both.
-            A role that the server lacks gives nothing
+  exp       when it expires, in Unix seconds. nbf is honoured too, and neither
+            has leeway
+  latchkey  an object with "roles", or the fields of a role in the access file,
+            or both. A role that the server lacks gives nothing
 
   latchkey token --sub ann --role member --expires-in 15m
   latchkey token --sub ann --read 'user:{sub}:*' --subscribe 'room:*'`;

@@ -13,23 +13,30 @@ const EXAMPLES = `
   latchkey lab run lost-update --seed 7 --scale 10
   latchkey lab run ./mine.js --target redis://127.0.0.1:6379
 
---seed decides each client's operations, but not how they interleave. --scale takes 0.01 to 1000.
-The lab's servers are child processes on free loopback ports, and ignore LATCHKEY_* variables.
+--seed decides each client's operations, but not how they interleave. --scale
+takes 0.01 to 1000. The lab's servers are child processes on free loopback
+ports, and ignore LATCHKEY_* variables.
 
---target takes redis://host:port/db, or rediss:// for TLS, with NODE_EXTRA_CA_CERTS for a private
-authority. Give credentials as user:password@, or the password in REDISCLI_AUTH; neither reaches the
-results. An experiment that the target cannot run says why. Never name a server that is serving users.
+--target takes redis://host:port/db, or rediss:// for TLS, with
+NODE_EXTRA_CA_CERTS for a private authority. Give credentials as user:password@,
+or the password in REDISCLI_AUTH; neither reaches the results. An experiment
+that the target cannot run says why. The lab loads and stalls the target, so
+never name one that is serving users.
 
 Tables go to stdout, and progress to stderr. The folder gets:
-  report.html   anomalies, witnesses, charts, methods, hardware and the command, in one file
-  results.json  all that the report is drawn from: the type Results in src/lab/run/results.ts
-  results.csv   a row for each figure. kind is anomaly, measure, point, skipped or error, and low
-                and high span the repeats. Text that looks like a formula has ' before it
+  report.html   anomalies with examples, charts, methods, hardware and the
+                command, in one file
+  results.json  all that the report is drawn from: the type Results in
+                src/lab/run/results.ts
+  results.csv   a row for each figure. kind is anomaly, measure, point, skipped
+                or error, and low and high span the repeats. Text that looks
+                like a spreadsheet formula has ' before it
   histories/    each recorded history, as EDN and as JSON
 
-Exit codes: 0 passed, 1 per-entry or run-to-completion failed a check, 2 the run could not be completed,
-as when an experiment broke or a check was undecided. Anomalies under per-step or a target fail nothing.
-Ctrl-C and SIGTERM exit with 130 and 143, and what had finished is still written.`;
+Exit codes: 0 passed, 1 per-entry or run-to-completion failed a check, 2 the run
+could not be completed, as when an experiment broke or a check was undecided.
+Anomalies under per-step or a target fail nothing. Ctrl-C and SIGTERM exit with
+130 and 143, and what had finished is still written.`;
 
 function scale(text: string): number {
   if (Number(text) >= 0.01 && Number(text) <= 1000) return Number(text);

@@ -249,7 +249,7 @@ export class Receiver {
   }
 
   /**
-   * A replica evicts nothing, and has the overdraft for being laid out worse than its primary.
+   * A replica evicts only as it loads its own files, and has the overdraft for being laid out worse than its primary.
    * With equal ceilings and full memory a large write can still fail here, which forces a new copy.
    */
   private makeRoom({ neededBytes, blockBytes }: Demand): void {

@@ -45,8 +45,9 @@ files at start. For an etcd that
 Exit codes: 0 done, 1 status found a problem, 2 it could not be done.`;
 
 const REBALANCE_HELP = `
-One move runs at a time, of up to 2,048 slots. Both groups need a primary, and
-all of the target's nodes must be up.
+A rebalance is a plan of moves, which run one at a time. Each takes up to 2,048
+slots from a source group to a target group. Both need a primary, and all of the
+target's nodes must be up.
   1. The target copies the slots' keys and follows their changes, while the
      source serves them. It saves them, and its replicas confirm them.
   2. Both hold the slots' commands. The source records its last change.

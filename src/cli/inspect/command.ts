@@ -13,10 +13,10 @@ const EXAMPLES = `
   latchkey inspect data --export > keys.jsonl
   latchkey inspect data --repair
 
-Loading the keys takes as much memory as in a server with the default packing. Beside a
-running server they are loaded only for an export, and a repair is refused.
+Loading the keys takes as much memory as in a server with the default packing.
+Beside a running server, only an export loads them, and a repair is refused.
 
-A file's state:
+The report gives each file a state:
   sound       every checksum matches
   torn        it ends in a write that a crash cut short, which counts as sound
   faulty      it has a fault
@@ -24,28 +24,33 @@ A file's state:
   obsolete    a later snapshot has replaced it, and a server removes it
   unfinished  it was being created, and is no part of the data
 
---json gives dir, status (sound, damaged, newer or repaired), inUse, files, faults, repair
-and contents. The last two can be null.
+--json gives dir, status (sound, damaged, newer or repaired), inUse, files,
+faults, repair and contents. The last two can be null.
 
---export gives each unexpired key, in no order. Damaged data needs --salvage, and exits with 1.
-  key          this and all stored bytes are a string if UTF-8, or else {"base64":...}
+--export gives each unexpired key, in no order. Damaged data needs --salvage,
+and still exits with 1. Stored bytes that are not UTF-8 become {"base64":...}.
+  key          its name
   type         string, list, hash, set, zset, queue or claim
   expiresAtMs  milliseconds since 1970, exact to 64 bits, or null
-  idleMs, fixedDeadlineMs
-               only with an idle deadline: how far a use moves it, and the limit or null
-  value        a list (in order) or set is an array. A hash has [field, value] pairs, and a
-               zset [member, score] pairs in order, with "inf" or "-inf" for infinity. A queue
-               has an object for each job. A claim is {state, owner, fence, result}
+  idleMs       only with an idle deadline: how far a use moves it
+  fixedDeadlineMs
+               only with an idle deadline: the limit to that, or null
+  value        a list (in order) or set is an array. A hash has [field, value]
+               pairs, and a zset [member, score] pairs in order, with "inf" or
+               "-inf" for infinity. A queue has an object for each job. A claim
+               is {state, owner, fence, result}
 
---repair first copies every data file into before-repair-DATE-XXXXXX, which a server ignores.
-If it is interrupted, run it again. After this fault, it keeps:
-  damage in the log, or a missing segment   the snapshot, and the whole records before it
-  stray bytes after a complete file         everything else
-  a damaged snapshot                        the one before and its log, if a crash left them
-It refuses any other damaged or missing snapshot, a newer format, and another server's file.
+--repair first copies every data file into DIR/before-repair-DATE-XXXXXX, which
+a server ignores. If it is interrupted, run it again.
+  The fault                     A repair keeps
+  a bad or missing log segment  the snapshot, and whole records before the fault
+  bytes after a complete file   everything else
+  a damaged snapshot            the one before and its log, if a crash left them
+It refuses any other damaged or missing snapshot, a newer format, and another
+server's file.
 
-Exit codes: 0 sound or repaired, 1 damaged, 2 it could not be done, 3 a newer format,
-141 the output pipe was closed.`;
+Exit codes: 0 sound or repaired, 1 damaged, 2 it could not be done, 3 a newer
+format, 141 the output pipe was closed.`;
 
 function memorySize(text: string): number {
   const { data, error } = MEMORY.safeParse(text);

@@ -23,7 +23,10 @@ export function usesIn(state: number): number {
   return state >>> State.UsesShift;
 }
 
-/** The state of an entry after a use: a read or a write, but not the write that creates it, or a look such as TTL's. */
+/**
+ * The state of an entry after a use, which is a read or a write. A look such as TTL's is none, and nor is the write that
+ * creates the entry, unless the ghost recalls its key.
+ */
 export function used(state: number): number {
   return usesIn(state) === MAX_USES ? state : state + (1 << State.UsesShift);
 }

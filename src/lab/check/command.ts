@@ -13,36 +13,43 @@ const EXAMPLES = `
   latchkey lab check history.edn --model cas-register
   latchkey lab check history.json --model list-append --json
 
-An operation is {:process 0, :type :invoke, :f :write, :value 1}, or in JSON
-{"process": 0, "type": "invoke", "f": "write", "value": 1}. The content decides which, not the file's
-name. It may also have a key, and a time in nanoseconds, which only places the bars on a page. Other
-fields, tags and the process nemesis are ignored. Values of [key value] are read as keys if every
-invocation has one and one could mean nothing else, such as a read of [key nil]. A keyword equals the
-string of its name, and an integer past 2^53 the string of its digits. Values may nest 64 deep.
+The file is UTF-8, and its content, not its name, decides the format:
+  EDN   {:process 0, :type :invoke, :f :write, :value 1}
+  JSON  {"process": 0, "type": "invoke", "f": "write", "value": 1}
+The type is invoke, ok, fail or info. An operation may also have a key, and a
+time in nanoseconds, which only places the bars of --html. Other fields, tags
+and the process nemesis are ignored. Values of [key value] are read as keys if
+every invocation has one and one could mean nothing else, such as a read of
+[key nil]. A keyword equals the string of its name, and an integer past 2^53 the
+string of its digits. Values may nest 64 deep.
 
 Model         Starts as    Functions
 cas-register  nil          read, write v, cas [old new]. A refused cas is a fail
 kv            ""           get, put s, append s. A get of nil means ""
-counter       0            read, add n, and add-and-get n, which completes with [n total].
-                           A read of nil means 0
-queue         empty        enqueue v; dequeue, which gives nil if it is empty; drain, which
-                           dequeues until then and gives the list
-list-append   empty lists  txn, a list of [:append key element] and [:r key list].
-                           No element is appended to a key twice
+counter       0            read, add n, and add-and-get n, which completes with
+                           [n total]. A read of nil means 0
+queue         empty        enqueue v; dequeue, which gives nil if it is empty;
+                           drain, which dequeues until then and gives the list
+list-append   empty lists  txn, a list of [:append key element] and
+                           [:r key list]. No element is appended to a key twice
 
-In a witness, #5 is the sixth operation in the file, counting invocations and completions. A double
-bar is at fault, and a dotted one has an unknown outcome. Bars show order and are not to scale, and
-at most 16 are drawn.
+Each anomaly is drawn with its witness, the operations that prove it. #5 is the
+sixth operation in the file, counting invocations and completions. A double bar
+is at fault, and a dotted one has an unknown outcome. In the terminal, bars show
+order and are not to scale. At most 16 are drawn.
 
---max-time bounds only the search, not reading the file or narrowing a witness. --max-memory is for
-one key's search, and is at most 2gb and half of Node's free heap.
+--max-time bounds only the search, not reading the file or narrowing a witness.
+--max-memory is for one key's search, and is at most 2gb and half of Node's free
+heap.
 
---json gives verdict, model, operations, keys, anomalies (counts by name), violations, and a reason if
-the budget ran out. A violation has anomaly, key if it is on one, explanation, and a timeline of spans
-and arrows. An unreadable file gives the verdict unreadable, with error and, if there is one, line.
+--json gives verdict, model, operations, keys, anomalies (counts by name),
+violations, and a reason if the budget ran out. A violation has anomaly, key if
+it is on one, explanation, and a timeline of spans and arrows. An unreadable
+file gives the verdict unreadable, with error and, if there is one, line.
 
-Exit codes: 0 valid, 1 invalid, 2 undecided within the budget, 3 the file cannot be read, is empty or
-does not fit the model, 64 wrong usage, 70 any other failure.`;
+Exit codes: 0 valid, 1 invalid, 2 undecided within the budget, 3 the file cannot
+be read, is empty or does not fit the model, 64 wrong usage, 70 any other
+failure.`;
 
 function parser(schema: ZodType<number>): (text: string) => number {
   return (text) => {
