@@ -33,8 +33,9 @@ export interface Gap {
    */
   readonly reason: 'reconnect' | 'overflow' | 'undecodable';
   /**
-   * How many, or null if nobody knows: the channel has no history, the server restarted, or `history-memory` was
-   * full and the server forgot a channel that had no messages left.
+   * How many, or null if nobody knows, and there may have been none. That is so after a reconnect with no history to
+   * go by, after a restart or a move in a cluster, or if `history-memory` was full and the server forgot a channel
+   * that had no messages left.
    */
   readonly missed: number | null;
 }

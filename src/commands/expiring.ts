@@ -66,7 +66,10 @@ function giveLifetime(call: Call, slot: Slot, lifetime: Lifetime, { renewed }: T
   else slot.setLifetime(lifetime);
 }
 
-/** The form of a command that runs after EXPIRING, if it has one. */
+/**
+ * The form of a command that runs after EXPIRING, if it has one. One that sets, moves or copies gives the lifetime only
+ * if it did write, so that EXPIRING ... SETNX never renews another's lock.
+ */
 export function carriedFormOf(command: Command): Command | undefined {
   const { writing } = command;
   const targets = writing?.targets;

@@ -1,6 +1,6 @@
 import { execFile } from 'node:child_process';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { diagnose } from '../../src/cli/doctor/diagnose.js';
+import { CHECK_NAMES, diagnose } from '../../src/cli/doctor/diagnose.js';
 import { type Evidence, gather, Info } from '../../src/cli/doctor/evidence.js';
 import { connect } from '../../src/client/index.js';
 import { shareGuarded } from '../access/support.js';
@@ -55,11 +55,12 @@ describe('with an access file', () => {
       doctorCommand(server.url, args, { LATCHKEY_TOKEN: token });
     // The test's machine may be swapping, or small.
     const skip = ['--skip', 'swap,memory-limit'];
-    const [unread, barred, stranger, wrongFlag] = await Promise.all([
+    const [unread, barred, stranger, wrongFlag, help] = await Promise.all([
       as(monitor(), ...skip),
       as(guarded.token({ read: ['*'] }), '--json'),
       doctorCommand(server.url),
       as(monitor(), '--skip', 'luck'),
+      doctorCommand(server.url, ['--help']),
     ]);
     expect(unread).toMatchObject({ code: 3, stdout: expect.stringContaining('UNCHECKED cold-restart') });
     expect([barred.code, JSON.parse(barred.stdout).checks]).toMatchObject([
@@ -72,6 +73,8 @@ describe('with an access file', () => {
       stderr: expect.stringContaining('LATCHKEY_TOKEN'),
     });
     expect(wrongFlag).toMatchObject({ code: 2, stderr: expect.stringContaining('The checks are access, ') });
+    const described = /^Checks:\n([^]*?)\n\n/m.exec(help.stdout)?.[1].match(/(?<=^ {2})\S+/gm);
+    expect(described).toEqual(CHECK_NAMES);
 
     await root.callWith(['MGET', ...range(100, String)]);
     await root.call('SETRANGE', 'big\x1b[2J\n\u202e', 2 * MIB, 'x');

@@ -12,29 +12,38 @@ const EXAMPLES = `
   latchkey audit --history audits.jsonl --save v42 --fail-on warning
 
 Findings:
-  bounded (note)       declared permanent with a max-size or quota, and within its
-                       declared size and count
-  unbounded (warning)  declared permanent with neither, or past its size or count
-  accidental (error)   permanent keys in a timed namespace. Undeclared ones are a
-                       warning, unless undeclared is require-lifetime or refuse
-  past-expected-keys (error)  more keys than expected-keys
-  past-size (error)    larger than its max-size or quota
-  crowding (warning)   under evict-timed, permanent entries take half of the ceiling
-                       or of a timed namespace's quota, or a quarter of one 90% full
-  rising (warning)     the permanent share rose in a prefix not declared permanent
-  undeclared (note)    an undeclared prefix has only timed entries. It is a warning
-                       if undeclared is warn or refuse
-  unseen-bytes (note)  the server counts over twice the bytes that the sample suggests
+  bounded             Note: declared permanent with a max-size or quota, and
+                      within its declared size and count.
+  unbounded           Warning: declared permanent with neither, or past its size
+                      or count.
+  accidental          Error: permanent keys in a timed namespace. Undeclared
+                      ones are only a warning, unless the registry sets
+                      "undeclared" to require-lifetime or refuse.
+  past-expected-keys  Error: a namespace has more keys than its expected-keys.
+  past-size           Error: it is larger than its max-size or quota.
+  crowding            Warning: under evict-timed, permanent entries take half of
+                      the ceiling or of a timed namespace's quota, or a quarter
+                      of one that is 90% full.
+  rising              Warning: the permanent share has risen, in a prefix that
+                      is not declared permanent.
+  undeclared          Note: a prefix that the registry lacks has only timed
+                      entries. It is a warning if the registry sets "undeclared"
+                      to warn or refuse.
+  unseen-bytes        Note: the server counts over twice the bytes that the
+                      sample suggests.
 
-A share has changed if it moved by a point or more and its intervals do not meet.
-A trend starts at the last release before the latest unbroken rise or fall. Saving
-a release again supersedes its earlier run.
+A permanent share has changed between two runs if it moved by a percentage point
+or more, and its 95% intervals do not meet. A trend starts at the last release
+before the latest unbroken rise or fall. Saving a release again supersedes its
+earlier run.
 
---draft declares a prefix permanent if at least 90% of its keys are, and otherwise
-timed. A nested prefix of the other kind gets a namespace of its own.
+--draft declares a prefix permanent if at least 90% of its keys are, and
+otherwise timed. A nested prefix of the other kind gets a namespace of its own.
 
-Exit codes: 0 passed, 1 findings at the --fail-on level (the run is still complete,
-and is saved), 2 the audit could not be done.`;
+Exit codes:
+  0  passed
+  1  findings at the --fail-on level. The run is still complete, and is saved
+  2  the audit could not be done`;
 
 export function wholeNumber(least: number, most: number): (text: string) => number {
   return (text) => {

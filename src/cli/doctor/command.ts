@@ -33,37 +33,47 @@ const EXAMPLES = `
   latchkey doctor --json --fail-on error --skip cold-restart
 
 Checks:
-  access        Error: no access file, or admin commands without a sign-in, on a port
-                open to the network or to any web page. Warning: the same on loopback,
-                writes without a sign-in, or the network without TLS.
-  memory-limit  Error: a full server would not fit the container's or host's limit,
-                as it was at start. Warning: 90% of the limit is resident.
+  access        Error: no access file, or admin commands without a sign-in, on a
+                port open to the network or to any web page. Warning: the same
+                on loopback, writes without a sign-in, or the network without
+                TLS.
+  memory-limit  Error: a full server would not fit the container's or host's
+                limit, as it was at start. Warning: 90% of it is resident.
   swap          Warning: any of the process is in swap. Linux only.
-  crowding      Warning: entries that nothing may evict take half of the ceiling or of
-                a timed namespace's quota, or a quarter of one that is 90% full.
-  huge-entries  Warning: an entry reaches --huge, or a tenth of the ceiling and 1 MiB.
+  crowding      Warning: permanent entries that nothing may evict take half of
+                the ceiling or of a timed namespace's quota, or a quarter of one
+                that is 90% full.
+  huge-entries  Warning: an entry reaches --huge, or both 1 MiB and a tenth of
+                the ceiling.
   hot-locks     Warning: a lock has been held for a second, or a key has had 0.1
                 callers waiting on average in the last minutes.
-  loss-window   Error: the disk has failed, or an unsafe write is over a second past
-                the bound. Warning: there is persistence, and no bound.
-  cold-restart  Warning: with no persistence or failover, an empty cache would multiply
-                the reads behind the store or a namespace by 10 or more, going by the
-                low end of a 95% interval. It needs 100 reads.
-  replication   Error: a replica has no link or no primary, or a primary has no lease
-                or too few replicas to write. Warning: a lag of 5 s, a copy under way,
-                or no replica on a primary that is in a group or has sent a copy.
+  loss-window   Error: the disk has failed, or a write that a crash could lose
+                is over a second older than the loss window. Warning: there is
+                persistence, but the window has no bound.
+  cold-restart  Warning: with no persistence or failover, an empty cache would
+                multiply the reads behind the store or a namespace by 10 or
+                more, at the low end of a 95% interval. It needs 100 reads.
+  replication   Error: a replica has no link or no primary, or a primary has no
+                lease or too few replicas to write. Warning: a lag of 5 s, a
+                copy under way, or no replica on a primary that is in a group or
+                has sent a copy.
   discarded-changes
-                Warning: the node has given up changes that a new primary never had.
+                Warning: since it started, the node has given up changes that a
+                new primary never had.
 
-Each ends as error, warning, note, ok, or unchecked with the reason, such as a missing
-right or no answer in 10 seconds. On a replica, crowding and cold-restart are only notes.
+Each ends as error, warning, note, ok, or unchecked with the reason, such as a
+missing right or no answer in 10 seconds. On a replica, crowding and
+cold-restart are only notes.
 
---json prints format (1), at, server, skipped and checks. Each check has check, level
-and message, and where they apply details, remedy and the figures that it was judged
-by. Sizes are in bytes, and a figure without a bound is null.
+--json prints the fields format (1), at, server, skipped and checks. Each check
+has check, level and message, and may have details, remedy and the figures that
+it was judged by. Sizes are in bytes, and a figure without a bound is null.
 
-Exit codes: 0 passed, or any report under --fail-on never; 1 risks at the --fail-on
-level; 2 doctor could not run; 3 no such risk, but some check was not made.`;
+Exit codes:
+  0  passed, or any report under --fail-on never
+  1  risks at the --fail-on level
+  2  doctor could not run
+  3  no such risk, but some check was not made`;
 
 function hugeSize(text: string): number {
   const sizeBytes = /^\d+(\.\d+)? ?[kmg]?b?$/i.test(text) ? bytes.parse(text) : null;

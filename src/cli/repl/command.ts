@@ -19,33 +19,43 @@ or opens a prompt on a terminal.
   latchkey cli --json LRANGE jobs 0 -1
   latchkey cli help SET
 
-Quoting, at the prompt and in a pipe: spaces and tabs separate words, and a quote
-is special only at the start of one. "a b" takes \\n \\r \\t \\b \\a \\" \\\\ and \\xff,
-and 'a b' only \\'. Blank lines and lines that start with # are skipped.
+Quoting, at the prompt and in a pipe: spaces and tabs separate words, and a
+quote is special only at the start of one. Double quotes take the escapes
+\\n \\r \\t \\b \\a \\" \\\\ and \\xff, and single quotes only \\'. Blank lines and lines
+that start with # are skipped.
 
 A piped line is UTF-8, of up to 128 MiB, and ends in LF or CRLF. It is answered
 before the next is sent. Subscriptions go on after the input ends.
 
---json prints text as a string, other bytes as {"base64":"/w=="}, and integers
-exact to 64 bits. A map is an object, or pairs if a field is not UTF-8. A broadcast
-is {"channel":...,"payload":...}, and an error {"error":{"code":...,"message":...}}.
---raw prints one item, field, value or payload a line, and null as an empty line.
+--raw prints one item, field, value or payload a line, and null as an empty
+line. --json prints text as a string, integers exact to 64 bits, and:
+  other bytes  {"base64":"/w=="}
+  a map        an object, or pairs if a field is not UTF-8
+  a broadcast  {"channel":...,"payload":...}
+  an error     {"error":{"code":...,"message":...}}
 
-Errors go to standard error, as "(error) CODE message". Besides the server's codes:
+Errors go to standard error, as "(error) CODE message". Besides the server's
+codes there are:
   INPUT       the line cannot be read
   CONNECTION  there is no connection
   UNKNOWN     the command was sent, and may or may not have run
   OUTPUT      it ran, and its reply is too large to print
 
-At the prompt, Ctrl-C does the first that applies: it cancels the command, clears
-the line, unsubscribes, or leaves. quit, exit and Ctrl-D leave too. Commands work
-while subscribed. A lost connection ends the subscriptions, and the next command
-reconnects. The history, which only its owner can read, keeps 1,000 lines. It omits
-those that have AUTH or a token, start with a space, or are over 4,096 characters.
+At the prompt, help lists the commands and Tab completes them. Ctrl-C does the
+first that applies: it cancels the command, clears the line, unsubscribes, or
+leaves. quit, exit and Ctrl-D leave too. Commands work while subscribed. A lost
+connection ends the subscriptions, and the next command reconnects.
 
-Exit codes: 0 every command was answered, even if with null; 1 a command failed, or
-the input or an option is wrong; 2 no connection; 130 SIGINT or 143 SIGTERM, which
-cancel a parked call first; 141 the reader of the output has gone.`;
+The history file, which only its owner can read, keeps 1,000 lines. It omits
+those that have AUTH or a token, start with a space, or are over 4,096
+characters.
+
+Exit codes:
+  0         every command was answered, even if with null
+  1         a command failed, or the input or an option is wrong
+  2         no server, or the connection was lost
+  130, 143  SIGINT or SIGTERM. A parked call is cancelled first
+  141       the reader of the output has gone`;
 
 function formatOf({ json, raw }: Flags): Format {
   if (raw) return rawFormat(process.stdout.isTTY);

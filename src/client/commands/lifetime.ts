@@ -14,7 +14,8 @@ interface Parts {
   idleMs: number;
   /**
    * Give no lifetime. A write that replaces the value (`set`, `getSet`, `update`, `mSet`, a `…Store` method)
-   * removes any that the key has. One that changes it in place leaves that, and `persist` removes it.
+   * removes any that the key has, unless `keepTtl` is set. One that changes it in place leaves that, and `persist`
+   * removes it.
    */
   permanent: true;
 }

@@ -92,7 +92,8 @@ export class QueueCommands<Value, Input, Name, HasDefault extends boolean> exten
   /**
    * Leases the next job, for 30 seconds by default, waiting for it if need be. The oldest caller is served first,
    * and in a transaction it does not wait. The job is ready again at once if the connection ends, is RESET or loses
-   * its rights, or if the queue is renamed. In a copy of the queue, leased jobs are ready.
+   * its rights, or if the queue is renamed, unless that was its last attempt. In a copy of the queue, leased jobs
+   * are ready.
    */
   qTake(queue: Key, options?: WaitOptions & { leaseMs?: number }): Command<Job<Value> | null> {
     const waitMs = waitOf(options, ['waitMs', 'leaseMs']);
