@@ -78,7 +78,7 @@ export interface Refusal {
 /** Undefined for any other reply. A hash cannot pass for an error, since its fields are bytes and not text. */
 export function refusalIn(reply: unknown): Refusal | undefined {
   if (!(reply instanceof Map && reply.has('code'))) return undefined;
-  return { code: reply.get('code'), message: reply.get('message') };
+  return { code: reply.get('code'), message: String(reply.get('message')) };
 }
 
 export function refused(commandName: string, { code, message }: Refusal): ReplyError {

@@ -6,7 +6,8 @@ import { crc32 } from '@node-rs/crc32';
 import { expect, test } from 'vitest';
 import { examine } from '../../src/cli/inspect/examine.js';
 import { resolveSettings } from '../../src/config/settings.js';
-import { Op } from '../../src/effects/format.js';
+import { Collection, NO_EXPIRY, Op } from '../../src/effects/format.js';
+import { EffectWriter } from '../../src/effects/writer.js';
 import { HeavyThread } from '../../src/engine/heavy-thread.js';
 import { Store } from '../../src/engine/store.js';
 import { pathOf, surveyDirectory } from '../../src/persistence/directory.js';
@@ -18,9 +19,11 @@ import {
   FRAME_HEADER_BYTES,
   FrameFlag,
 } from '../../src/persistence/layout.js';
+import { Slice } from '../../src/protocol/bytes.js';
 import type { Dice } from '../interop/differential/dice.js';
-import { temporaryDirectory } from '../persistence/support.js';
+import { persistent, runAll, temporaryDirectory } from '../persistence/support.js';
 import { audit } from '../support/audit.js';
+import { until } from '../support/wire.js';
 import { anyRecord } from './effects.js';
 import { fuzz, mutate, PATIENCE } from './fuzz.js';
 
@@ -93,6 +96,24 @@ test.for(['refuse', 'evict-any'] as const)(
     expect(outcomes).toEqual(['applied', 'refused']);
   },
 );
+
+test('a queue whose jobs share an id is served until it is empty', async () => {
+  const dir = temporaryDirectory();
+  const writer = new EffectWriter();
+  writer.putCollection(Slice.fromText('q'), NO_EXPIRY, Collection.Queue);
+  for (let dueMs = 1; dueMs <= 9; dueMs++) {
+    const payload = Slice.fromText(`${dueMs}`);
+    writer.addJob({ id: 7, dueMs, pushedMs: 1, priority: 0, attempts: 0, maxAttempts: 1, payload });
+  }
+  writer.endRecord();
+  const record = writer.bytes.buffer.subarray(0, writer.length);
+  writeFileSync(pathOf(dir, 'snapshot', 1), fileOf('snapshot', 1, [[0, record], SEAL]));
+  const { wire } = await persistent({ dir });
+  const taken = await runAll(wire, Array(9).fill('QTAKE q 0 LEASE 300').join('; '));
+  expect(taken.map(({ payload }) => payload).join('')).toBe('123456789');
+  await until(async () => (await wire.run('QSTATS q')).dead === 9);
+  expect(await wire.run('QDROP q ALL')).toBe(9);
+});
 
 function writeDirectory(dice: Dice, dir: string) {
   for (const name of readdirSync(dir)) rmSync(join(dir, name));

@@ -12,6 +12,7 @@ import {
 import { Outbox } from '../../src/client/transport/outbox.js';
 import { MAX_CLIENT_NAME_BYTES, MAX_QUEUED_INPUT_BYTES, MAX_VALUE_BYTES } from '../../src/protocol/limits.js';
 import { serve } from '../support/server.js';
+import { encode } from '../support/wire.js';
 import { failure, FOREVER, open, QUICK_RETRY, start, startProxied, times, until } from './support.js';
 
 describe('connecting', () => {
@@ -184,6 +185,15 @@ describe('a lost connection', () => {
     proxy.inject(new Uint8Array([0x82, 0x01]));
     expect((await parked).message).toMatch('protocol error');
     expect(await client.ping()).toBe('PONG');
+  });
+
+  test('is kept after a refusal that lacks its message', async () => {
+    const { client, proxy } = await startProxied();
+    const parked = failure(client.blPop('jobs'));
+    await client.ping();
+    proxy.inject(encode([proxy.sent('BLPOP')[0][0], null, new Map([['code', 'OOM']])]));
+    expect((await parked).code).toBe('OOM');
+    await client.close();
   });
 
   test('outlasts a restart, and a parked call hears that it took nothing', async () => {

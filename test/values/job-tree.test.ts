@@ -54,3 +54,16 @@ test('removing a job that is not there is a fault', () => {
   tree.insert(make(1, 0), 0);
   expect(() => tree.remove(make(2, 0))).toThrow('not in its tree');
 });
+
+test('jobs that share an id and a due time can each be removed, in any order', () => {
+  const { tree, make } = newTree();
+  const dice = new Dice('twins');
+  const jobs = range(200).map((i) => make(i % 3, 0));
+  for (const job of jobs) tree.insert(job, 0);
+  while (jobs.length > 0) {
+    tree.remove(jobs.splice(dice.between(0, jobs.length - 1), 1)[0]);
+    const left: Ref[] = [];
+    tree.forEach((job) => left.push(job));
+    expect(new Set(left)).toEqual(new Set(jobs));
+  }
+});

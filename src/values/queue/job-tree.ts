@@ -190,6 +190,17 @@ export class JobTree {
     return later === 0 ? id - floatOf(this.heap, node, JobFloat.Id) : later;
   }
 
+  /** For jobs that share an id. Only a forged file has those, and a load cannot tell cheaply if their due times differ. */
+  private holds(node: Ref, job: Ref): boolean {
+    if (node === NULL || node === job) return node === job;
+    const { heap } = this;
+    const order = this.compare(floatOf(heap, job, JobFloat.Id), floatOf(heap, job, JobFloat.DueMs), node);
+    return (
+      (order <= 0 && this.holds(heap.ref(node, JobInt.Left), job)) ||
+      (order >= 0 && this.holds(heap.ref(node, JobInt.Right), job))
+    );
+  }
+
   /** Goes down to the job's place, and changes the size of each subtree above it. Returns its depth on the path. */
   private descend(job: Ref, change: 1 | -1): number {
     const { heap } = this;
@@ -199,7 +210,9 @@ export class JobTree {
     pathBlocks[0] = this.anchor;
     pathFields[0] = this.rootAt;
     for (let node = this.root, size = this.sizeOf(node); node !== NULL && node !== job;) {
-      const side = this.compare(id, dueMs, node) < 0 ? JobInt.Left : JobInt.Right;
+      const order = this.compare(id, dueMs, node);
+      const isLeft = order === 0 ? this.holds(heap.ref(node, JobInt.Left), job) : order < 0;
+      const side = isLeft ? JobInt.Left : JobInt.Right;
       const child = heap.ref(node, side);
       const childSize = this.sizeOf(child);
       const otherSize = size - 1 - childSize;
