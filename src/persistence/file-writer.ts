@@ -8,13 +8,20 @@ import { encodeFileHeader, type FileHeader, finishFrame, FRAME_HEADER_BYTES, Fra
 
 /** Records are gathered into frames of up to this size. One that is larger has a frame to itself. */
 const FRAME_BYTES = 512 * 1024;
+/**
+ * From the files that this thread has closed. A file outlives the young generation, and a writer makes so little other
+ * garbage that a new buffer for each file would pile up until V8 counts 64 MiB of them.
+ */
+const spareFrames: Bytes[] = [];
 
-/** Appends frames to one data file. After any method has thrown, only `close` and `discard` may be called. */
+/** Appends frames to one data file. After `close`, or after any method has thrown, only `close` and `discard` may be called. */
 export class FileWriter {
   /** What the system has been given. */
   sizeBytes = 0;
   syncedBytes = 0;
-  private frame = Bytes.allocate(FRAME_BYTES);
+  private readonly usualFrame = spareFrames.pop() ?? Bytes.allocate(FRAME_BYTES);
+  private frame = this.usualFrame;
+  private isClosed = false;
   private frameBytes = FRAME_HEADER_BYTES;
   private flags = 0;
 
@@ -113,6 +120,9 @@ export class FileWriter {
   }
 
   close(): void {
+    if (this.isClosed) return;
+    this.isClosed = true;
+    spareFrames.push(this.usualFrame);
     closeSync(this.descriptor);
   }
 
@@ -130,7 +140,7 @@ export class FileWriter {
     const frame = this.frame.buffer.subarray(0, this.frameBytes);
     finishFrame(frame, this.header.mark, this.sizeBytes, flags, this.sizeBytes - this.syncedBytes);
     this.frameBytes = FRAME_HEADER_BYTES;
-    if (frame.length > FRAME_BYTES) this.frame = Bytes.allocate(FRAME_BYTES);
+    this.frame = this.usualFrame;
     this.write(frame);
   }
 

@@ -22,6 +22,8 @@ import {
 
 /** Commands allocate little, and a young generation that fits in the cache is quicker to cycle through. */
 const SERVING_YOUNG_GENERATION_MB = 3;
+/** Left to itself V8 doubles a busy thread's now and then, up to 48 MB, which a long load would show as slow growth. */
+const YOUNG_GENERATION_MB = 6;
 
 /** The embedding program's other flags, such as --input-type or a loader, are not meant for the pools' threads. */
 export function profilerFlags(execArgv: string[]): string[] {
@@ -41,6 +43,7 @@ export function poolOf(
     maxThreads: threads,
     recordTiming: false,
     execArgv: profilerFlags(process.execArgv),
+    resourceLimits: { maxYoungGenerationSizeMb: YOUNG_GENERATION_MB },
     ...options,
   });
 }
