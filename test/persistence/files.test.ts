@@ -9,7 +9,12 @@ import { Disk } from '../../src/persistence/disk.js';
 import { readFrame } from '../../src/persistence/file-reader.js';
 import { FileWriter } from '../../src/persistence/file-writer.js';
 import { readHistory } from '../../src/persistence/history.js';
-import { type FileKind, FrameFlag } from '../../src/persistence/layout.js';
+import {
+  FILE_HEADER_BYTES,
+  type FileKind,
+  FRAME_HEADER_BYTES,
+  FrameFlag,
+} from '../../src/persistence/layout.js';
 import { Slice } from '../../src/protocol/bytes.js';
 import { temporaryDirectory } from './support.js';
 
@@ -190,6 +195,43 @@ describe('a log', () => {
     const dir = temporaryDirectory();
     overwrite(create(dir, 'log', 1).path, (contents) => (contents[12] = 2));
     expect(() => keysIn(dir)).toThrow(/1\.wal cannot be read, at offset 12: it has format version 2/);
+  });
+});
+
+describe('the buffer that a closed file hands on', () => {
+  /** Leaves the record in the file's buffer. */
+  function gather(file: FileWriter, key: string, value = 'v') {
+    const { bytes, length } = encode([['putString', key, NO_EXPIRY, value], ['endRecord']]);
+    file.append(bytes, 0, length, 0);
+    return length;
+  }
+
+  test('serves one open file, however often the first was closed', () => {
+    const closed = create(temporaryDirectory(), 'log', 1);
+    closed.close();
+    closed.discard();
+    const dirs = [temporaryDirectory(), temporaryDirectory(), temporaryDirectory()];
+    const logs = dirs.map((dir) => create(dir, 'log', 1));
+    logs.forEach((log, i) => gather(log, 'abc'[i]));
+    for (const log of logs) {
+      log.flush();
+      log.close();
+    }
+    expect(dirs.map(keysIn)).toEqual(['a', 'b', 'c']);
+  });
+
+  test('brings nothing of a discarded file into the next', () => {
+    const discarded = create(temporaryDirectory(), 'log', 1);
+    put(discarded, 'x', FrameFlag.Earlier, 'stale'.repeat(200_000));
+    gather(discarded, 'y', 'stale'.repeat(100));
+    discarded.discard();
+    const dir = temporaryDirectory();
+    const log = create(dir, 'log', 1);
+    const recordBytes = gather(log, 'a');
+    log.vouch();
+    log.close();
+    expect(keysIn(dir)).toBe('a');
+    expect(readFileSync(log.path)).toHaveLength(FILE_HEADER_BYTES + 2 * FRAME_HEADER_BYTES + recordBytes);
   });
 });
 

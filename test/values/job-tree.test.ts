@@ -1,4 +1,4 @@
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { NULL, type Ref } from '../../src/memory/ref.js';
 import { Slice } from '../../src/protocol/bytes.js';
 import { JobTree } from '../../src/values/queue/job-tree.js';
@@ -14,7 +14,7 @@ function newTree() {
   const anchor = heap.data.allocate(4);
   heap.setInt(anchor, 0, NULL);
   const make = (id: number, dueMs: number) => createJob(heap, { ...PLAIN, id, dueMs });
-  return { tree: new JobTree(heap, anchor, 0, true), make };
+  return { heap, tree: new JobTree(heap, anchor, 0, true), make };
 }
 
 test.each([
@@ -66,4 +66,13 @@ test('jobs that share an id and a due time can each be removed, in any order', (
     tree.forEach((job) => left.push(job));
     expect(new Set(left)).toEqual(new Set(jobs));
   }
+});
+
+test('a job is put among its twins without a visit to each', () => {
+  const { heap, tree, make } = newTree();
+  for (let i = 0; i < 2000; i++) tree.insert(make(7, 0), 0);
+  const twin = make(7, 0);
+  const followed = vi.spyOn(heap, 'ref');
+  tree.insert(twin, 0);
+  expect(followed.mock.calls.length).toBeLessThan(200);
 });

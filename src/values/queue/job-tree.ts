@@ -211,7 +211,7 @@ export class JobTree {
     pathFields[0] = this.rootAt;
     for (let node = this.root, size = this.sizeOf(node); node !== NULL && node !== job;) {
       const order = this.compare(id, dueMs, node);
-      const isLeft = order === 0 ? this.holds(heap.ref(node, JobInt.Left), job) : order < 0;
+      const isLeft = order < 0 || (order === 0 && change < 0 && this.holds(heap.ref(node, JobInt.Left), job));
       const side = isLeft ? JobInt.Left : JobInt.Right;
       const child = heap.ref(node, side);
       const childSize = this.sizeOf(child);
