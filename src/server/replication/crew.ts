@@ -15,6 +15,8 @@ export class StreamError extends Error {}
 
 /** Each open stream has a call or two under way. */
 const MAX_CALLS = 65_536;
+/** It reads a whole frame into objects before it applies any. With the other threads' limit, a replica took twice the CPU. */
+const FOLLOWER_YOUNG_GENERATION_MB = 48;
 
 /** The two threads of replication. Each starts at first use, so a node on its own has neither. */
 export class Crew {
@@ -57,6 +59,9 @@ export class Crew {
       workerData,
       atomics: 'disabled',
       concurrentTasksPerWorker: MAX_CALLS,
+      ...(kind === 'follower' && {
+        resourceLimits: { maxYoungGenerationSizeMb: FOLLOWER_YOUNG_GENERATION_MB },
+      }),
     });
     return new Remote(
       pool,
